@@ -1,0 +1,1 @@
+"""Exact frequent itemsets and association rules over a sliding window."""

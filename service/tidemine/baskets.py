@@ -1,0 +1,62 @@
+"""The two shapes that data moves in: a batch of item lists, and a change to a window."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tidemine.jit import kernel
+
+Item: TypeAlias = str | int
+Bools: TypeAlias = NDArray[np.bool_]
+Bytes: TypeAlias = NDArray[np.uint8]
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int32]
+Longs: TypeAlias = NDArray[np.int64]
+Words: TypeAlias = NDArray[np.uint64]
+
+
+class Baskets(NamedTuple):
+    """Lists of item ids, end to end: list `i` is `items[offsets[i]:offsets[i + 1]]`.
+
+    `offsets` starts at 0 and ends at `len(items)`. Both arrays are contiguous and writable, since
+    numba would compile a kernel again for any other kind.
+    """
+
+    offsets: Longs
+    items: Ints
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets) - 1
+
+    def take(self, rows: Longs) -> "Baskets":
+        return Baskets(*_take(self.offsets, self.items, rows))
+
+
+class Delta(NamedTuple):
+    """The net change to a window between two flushes.
+
+    Items are distinct within a transaction, in any order. The n-th transaction that a window ever
+    reports as added has serial n, from 0. A removed transaction was added by an earlier Delta.
+    """
+
+    added: Baskets
+    removed: Baskets
+    removed_serials: Longs
+
+
+NO_BASKETS = Baskets(np.zeros(1, np.int64), np.zeros(0, np.int32))
+NO_CHANGE = Delta(NO_BASKETS, NO_BASKETS, np.zeros(0, np.int64))
+
+
+@kernel
+def _take(offsets: Longs, items: Ints, rows: Longs) -> tuple[Longs, Ints]:
+    ends = np.zeros(len(rows) + 1, np.int64)
+    for i, row in enumerate(rows):
+        ends[i + 1] = ends[i] + offsets[row + 1] - offsets[row]
+    taken = np.empty(ends[-1], np.int32)
+    for i, row in enumerate(rows):
+        for k in range(ends[i + 1] - ends[i]):
+            taken[ends[i] + k] = items[offsets[row] + k]
+    return ends, taken

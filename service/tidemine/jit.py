@@ -1,0 +1,71 @@
+"""Compiles kernels with numba and caches them outside the install.
+
+numba notices a change only in a kernel's own file, yet bakes in the kernels and constants that it
+imports. So each module's cache folder is named after its source and all that it imports from us.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from platformdirs import user_cache_path
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(rb"^from tidemine\.([\w.]+) import", re.MULTILINE)
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    folder = _cache_folder(function.__module__)
+    if folder is not None:
+        # numba reads this global as caching is enabled; other users of numba keep their own.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = theirs
+    return cast(F, compiled)
+
+
+def step(function: F) -> F:
+    """Compile a function that only kernels call, and that creates no array.
+
+    It skips numba's reference counting, which otherwise costs two atomic operations for each
+    array in each call, and the wrappers that let Python call it.
+    """
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(error_model="numpy", forceinline=True, **options)(function))
+
+
+@cache
+def _cache_folder(module: str) -> Path | None:
+    """Where this version of a module's kernels is cached; None if nowhere is writable."""
+    modules = [module.removeprefix("tidemine.")]
+    digest = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
+    for name in modules:
+        source, imports = _source(name)
+        digest.update(source)
+        modules.extend(other for other in imports if other not in modules)
+    root = Path(os.environ.get("TIDEMINE_CACHE_DIR") or user_cache_path("tidemine"))
+    folder = root / digest.hexdigest()[:16]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+@cache
+def _source(module: str) -> tuple[bytes, list[str]]:
+    """A module's text, and the modules of ours that it imports."""
+    path = _PACKAGE.joinpath(*module.split("."))
+    source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
+    return source, [name.decode() for name in dict.fromkeys(_IMPORT.findall(source))]

@@ -1,0 +1,1 @@
+"""The only importer of the Kafka client: source, sink, state and ownership."""

@@ -1,0 +1,1 @@
+"""Engines and rules: arrays in and out, with no Kafka, JSON, clock or metrics."""

@@ -1,0 +1,1 @@
+"""Every setting, declared once for flags, the environment, TOML and the Python API."""

@@ -1,0 +1,1 @@
+"""The one flush loop, its messages and their reader."""

@@ -1,0 +1,1 @@
+"""Which transactions are in: ids, sessions, expiry and segments."""
