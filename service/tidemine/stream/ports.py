@@ -1,6 +1,9 @@
 """The ends of the flush loop. Kafka, files and the demo differ only in these."""
 
-from collections.abc import Mapping, Sequence
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -35,6 +38,8 @@ class Intake:
     """Records still waiting."""
     idle: bool = False
     """A live source is known to be caught up and had nothing to give, so time may pass."""
+    dead_letter: Callable[[int, str], DeadLetter] | None = None
+    """The record of the event in a row, with a reason. Without it, a refused event is an error."""
 
 
 class Message(NamedTuple):
@@ -42,22 +47,83 @@ class Message(NamedTuple):
     value: bytes
 
 
+class Totals(NamedTuple):
+    """Sums over a job's windows, but for `min_count`, which is the highest."""
+
+    segments: int = 0
+    transactions: int = 0
+    closed: int = 0
+    maximal: int = 0
+    rules: int = 0
+    limited: int = 0
+    min_count: int = 0
+
+
+@dataclass(slots=True)
+class Summary:
+    """What happened since the last commit, for the metrics to show once this one is through."""
+
+    outcomes: Counter[str] = field(default_factory=Counter)
+    seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """Time in each stage."""
+    lost: int = 0
+    lag: int = 0
+    lag_seconds: float = 0
+    emerged: int = 0
+    declined: int = 0
+    totals: Totals = field(default_factory=Totals)
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.seconds[stage] += time.perf_counter() - start
+
+
 @dataclass(frozen=True, slots=True)
 class Flush:
     """All that one flush writes: a sink commits the whole or nothing."""
 
     number: int
+    """Counts the flushes that had messages; one without repeats the last number."""
     messages: Sequence[Message]
     dead_letters: Sequence[DeadLetter]
     state: Sequence[tuple[bytes, bytes | None]]
     """Keys and values for the state topic; None is a tombstone."""
     offsets: Mapping[int, int]
+    summary: Summary = field(default_factory=Summary)
 
 
 class Source(Protocol):
     def read(self, limit: int, timeout: float) -> Intake | None:
-        """At most `limit` events, waiting up to `timeout` seconds. None once the input has ended."""
+        """At most `limit` records, waiting up to `timeout` seconds. None once input has ended."""
 
 
 class Sink(Protocol):
     def commit(self, flush: Flush) -> None: ...
+
+
+class Clock(Protocol):
+    def seconds(self) -> float:
+        """A monotonic reading, which paces flushes."""
+
+    def wall(self) -> int | None:
+        """Microseconds since the epoch, which event time never passes. None for no such bound."""
+
+
+class SystemClock:
+    def seconds(self) -> float:
+        return time.monotonic()
+
+    def wall(self) -> int:
+        return time.time_ns() // 1000
+
+
+class StillClock:
+    """For files: nothing falls due, so the output depends on the input alone."""
+
+    def seconds(self) -> float:
+        return 0.0
+
+    def wall(self) -> None:
+        return None

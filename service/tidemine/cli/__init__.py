@@ -1,0 +1,64 @@
+"""The `tidemine` command. Results go to standard output, and all else to standard error.
+
+A command lives in the module of its name, and imports what is slow to load only once it runs.
+"""
+
+import logging
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from tidemine.cli.text import printable
+from tidemine.errors import TidemineError
+
+COMMANDS = ("run", "demo", "mine", "feed", "tail", "verify", "reset")
+INTERRUPTED = 130
+
+
+class Refusal(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"tidemine.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except TidemineError as error:
+            raise Refusal(printable(str(error))) from None
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except BrokenPipeError:
+            raise  # click ends quietly on this one.
+        except OSError as error:
+            raise Refusal(printable(str(error))) from None
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up for each line, since a live view swaps it to keep logs above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(printable(self.format(record)), file=sys.stderr, flush=True)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="tidemine")
+def tidemine() -> None:
+    """Exact frequent itemsets and association rules over a sliding window of events."""
+    layout = "%(asctime)s %(levelname)s %(message)s"
+    logging.basicConfig(format=layout, datefmt="%Y-%m-%dT%H:%M:%S%z", handlers=[_StandardError()])
+    logging.getLogger("tidemine").setLevel(logging.INFO)
+
+
+def main() -> None:
+    tidemine(prog_name="tidemine", max_content_width=100)

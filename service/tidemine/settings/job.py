@@ -1,0 +1,76 @@
+"""The settings of a whole job: what it reads, keeps and mines, and when it publishes."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from tidemine.errors import SettingsError
+from tidemine.settings.events import EventSettings
+from tidemine.settings.mining import Count, MiningSettings
+from tidemine.settings.window import Duration, WindowSettings
+
+CONFIG = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+
+def _positive(length: timedelta) -> timedelta:
+    if not length:
+        raise ValueError("must be longer than 0, such as 100ms or 5s")
+    return length
+
+
+def _topic_prefix(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", name):
+        raise ValueError("must be 1 to 200 letters, digits, dots, dashes or underscores")
+    return name
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    """
+    >>> host_and_port("[::1]:80"), host_and_port("8000")
+    (('::1', 80), ('127.0.0.1', 8000))
+    """
+    host, _, port = address.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise SettingsError(f"must be HOST:PORT, a port or off, not {address!r}")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _address(address: str) -> str:
+    if address != "off":
+        host_and_port(address)
+    return address
+
+
+class NameSettings(BaseModel):
+    model_config = CONFIG
+
+    name: Annotated[str, AfterValidator(_topic_prefix)] = "tidemine"
+    """The job's name: its consumer group, and the prefix of its topics."""
+
+
+class FlushSettings(BaseModel):
+    model_config = CONFIG
+
+    flush_interval: Annotated[Duration, AfterValidator(_positive)] = timedelta(seconds=1)
+    """Time between flushes. A backlog makes them fewer and larger."""
+    flush_size: Count | None = None
+    """Also flush as soon as exactly this many events have been read."""
+    snapshot_every: Duration = timedelta(seconds=60)
+    """Time between full snapshots, with diffs in between; 0 for snapshots only."""
+    max_message_bytes: Annotated[int, Field(ge=1000)] = 900_000
+    """A larger output message is cut into parts."""
+
+
+class HttpSettings(BaseModel):
+    model_config = CONFIG
+
+    http: Annotated[str, Field(coerce_numbers_to_str=True), AfterValidator(_address)] = (
+        "127.0.0.1:8000"
+    )
+    """Where to serve /metrics, /healthz and /readyz: HOST:PORT, or off."""
+
+
+class JobSettings(NameSettings, FlushSettings, EventSettings, MiningSettings, WindowSettings):
+    """Fields are listed from the last base to the first."""
