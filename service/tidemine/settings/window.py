@@ -1,0 +1,81 @@
+"""Which transactions are in a window, and its limits."""
+
+import re
+from datetime import timedelta
+from decimal import Decimal
+from numbers import Integral
+from typing import Annotated, TypeAlias
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from tidemine.settings.mining import Count
+
+MICROSECOND = timedelta(microseconds=1)
+
+_UNITS = {
+    "w": timedelta(weeks=1),
+    "d": timedelta(days=1),
+    "h": timedelta(hours=1),
+    "m": timedelta(minutes=1),
+    "s": timedelta(seconds=1),
+    "ms": timedelta(milliseconds=1),
+}
+_TERM = r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?(ms|[wdhms]) ?"
+_LONGEST = timedelta(days=365_000)
+_LARGEST = 1_000_000_000
+
+
+def _span(value: object) -> timedelta | None:
+    """The length of time that `value` spells, if it spells one."""
+    if isinstance(value, timedelta):
+        micros = value // MICROSECOND
+    elif re.fullmatch(f"(?:{_TERM})+", text := str(value).strip()):
+        terms = re.findall(_TERM, text)
+        micros = int(sum(Decimal(count) * (_UNITS[unit] // MICROSECOND) for count, unit in terms))
+    else:
+        return timedelta(0) if text == "0" else None
+    if not 0 <= micros <= _LONGEST // MICROSECOND:
+        raise ValueError(f"must be from 0 to {_LONGEST.days}d, not {value}")
+    return micros * MICROSECOND
+
+
+def _duration(value: object) -> timedelta:
+    span = _span(value)
+    if span is None:
+        raise ValueError(
+            f"must be a length of time with its unit, such as 100ms, 30s, 5m, 2h or 30d, "
+            f"not {value!r}"
+        )
+    return span
+
+
+def _window(value: object) -> int | timedelta | None:
+    text = str(value).strip()
+    if value is None or text.lower() == "all":
+        return None
+    if isinstance(value, Integral | str) and re.fullmatch(r"[0-9][0-9_]{0,20}", text):
+        if 1 <= (count := int(text.replace("_", ""))) <= _LARGEST:
+            return count
+    elif span := _span(value):
+        return span
+    raise ValueError(
+        f"must be a number of transactions from 1 to {_LARGEST:,} (such as 50000), a length of "
+        f"time above 0 (such as 30s, 5m, 2h or 30d) or all, not {value!r}"
+    )
+
+
+Duration: TypeAlias = Annotated[timedelta, BeforeValidator(_duration)]
+"""A timedelta, or text such as 100ms, 1.5s or 1h30m. It may be 0."""
+
+
+class WindowSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    window: Annotated[int | timedelta | None, BeforeValidator(_window)] = None
+    """Which transactions count: the latest 50000, those of the last 1h, or all."""
+    session_gap: Duration | None = None
+    """A longer pause between a session's events starts a new transaction."""
+    max_items: Count = 10_000
+    """Most items in a transaction. A session stops growing there."""
+    max_segments: Count = 10_000
+    """Most segments that hold transactions at one time."""
