@@ -68,14 +68,17 @@ Duration: TypeAlias = Annotated[timedelta, BeforeValidator(_duration)]
 """A timedelta, or text such as 100ms, 1.5s or 1h30m. It may be 0."""
 
 
-class WindowSettings(BaseModel):
+class TransactionLimit(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
+    max_items: Count = 10_000
+    """Most items in a transaction. A session stops growing there."""
+
+
+class WindowSettings(TransactionLimit):
     window: Annotated[int | timedelta | None, BeforeValidator(_window)] = None
     """Which transactions count: the latest 50000, those of the last 1h, or all."""
     session_gap: Duration | None = None
     """A longer pause between a session's events starts a new transaction."""
-    max_items: Count = 10_000
-    """Most items in a transaction. A session stops growing there."""
     max_segments: Count = 10_000
     """Most segments that hold transactions at one time."""
