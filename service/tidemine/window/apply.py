@@ -1,0 +1,246 @@
+"""Applies events to a log one at a time, with expiry before each: what ids and sessions mean."""
+
+from typing import NamedTuple
+
+from tidemine.baskets import Bools, Bytes, Ints, Longs
+from tidemine.events.batch import UNTIMED
+from tidemine.jit import kernel, step
+from tidemine.window.layout import (
+    CAPPED,
+    DUPLICATE,
+    FIRST,
+    GAP,
+    KEY,
+    LATEST,
+    MAX_ITEMS,
+    NEXT_NUMBER,
+    NUMBER,
+    PLACE,
+    ROOM_WANTED,
+    SERIAL,
+    SESSION_WIDTH,
+    STALE,
+    STAMP,
+    TIME,
+    UNSAVED,
+    USED,
+    Log,
+)
+from tidemine.window.rows import enter, expire, leave, sessions_around
+
+
+class _Event(NamedTuple):
+    items: Ints
+    start: int
+    stop: int
+    time: int
+    key: int
+
+
+@kernel
+def apply_events(
+    cells: Longs,
+    rows: Longs,
+    fates: Bytes,
+    offsets: Longs,
+    items: Ints,
+    heap: Longs,
+    leavers: Ints,
+    holders: Ints,
+    stamps: Longs,
+    event_offsets: Longs,
+    event_items: Ints,
+    times: Longs,
+    horizons: Longs,
+    keys: Ints,
+    removals: Bools,
+    tally: Longs,
+    own_times: bool,
+    begin: int,
+    horizon: int,
+) -> int:
+    """Apply events from `begin` while there is room, and return the first that was not applied.
+
+    An empty column is one that the events lack, and a negative item is none. Without `horizons`,
+    `horizon` holds for all. The log comes as single arrays, which numba dispatches faster.
+    """
+    log = Log(cells, rows, fates, offsets, items, heap, leavers, holders, stamps)
+    count = len(event_offsets) - 1
+    for i in range(begin, count + 1):
+        if i < len(horizons):
+            horizon = horizons[i]
+        expire(log, horizon)
+        if i == count:
+            break
+        time = times[i] if len(times) else cells[LATEST]
+        key = keys[i] if len(keys) else -1
+        if len(removals) and removals[i]:
+            if time > horizon or time == UNTIMED:
+                _remove(log, key, time, tally)
+        elif time > horizon:
+            event = _Event(event_items, event_offsets[i], event_offsets[i + 1], time, key)
+            if rows.shape[1] == SESSION_WIDTH:
+                row = _grow_session(log, event, tally)
+            else:
+                row = _put(log, event, own_times, tally)
+            if row == _NO_ROOM:
+                return i
+            if row != _NO_ROW:
+                _append(log, row, key)
+            cells[LATEST] = max(cells[LATEST], time)
+    return count
+
+
+_NO_ROW, _NO_ROOM = -1, -2
+
+
+@step
+def _remove(log: Log, key: int, time: int, tally: Longs) -> None:
+    held = log.holders[key]
+    if held < 0:
+        return
+    if time == UNTIMED or time >= log.rows[held, TIME]:
+        leave(log, held)
+    else:
+        tally[STALE] += 1
+
+
+@step
+def _put(log: Log, event: _Event, own_times: bool, tally: Longs) -> int:
+    """Fill the next row with a whole transaction, in place of any that has its id."""
+    if not _has_room(log, event.stop - event.start):
+        return _NO_ROOM
+    row = _open_row(log)
+    _gather(log, event.items, event.start, event.stop)
+    serial = -1
+    held = log.holders[event.key] if event.key >= 0 else -1
+    if held >= 0:
+        same = _holds_gathered(log, held)
+        if same and (event.time == log.rows[held, TIME] or not own_times):
+            tally[DUPLICATE] += 1
+            return _NO_ROW
+        if event.time < log.rows[held, TIME]:
+            tally[STALE] += 1
+            return _NO_ROW
+        if same:
+            serial = _hand_over(log, held)
+        leave(log, held)
+    log.rows[row, SERIAL], log.rows[row, TIME] = serial, event.time
+    return row
+
+
+@step
+def _grow_session(log: Log, event: _Event, tally: Longs) -> int:
+    """Fill the next row with an event and the sessions that it falls among, in place of those."""
+    rows, gap = log.rows, log.cells[GAP]
+    earlier, later = sessions_around(log, event.key, event.time)
+    if earlier >= 0 and event.time - rows[earlier, TIME] > gap:
+        earlier = -1
+    if later >= 0 and rows[later, FIRST] - event.time > gap:
+        later = -1
+    lengths = (_length(log, earlier), _length(log, later))
+    if not _has_room(log, lengths[0] + lengths[1] + event.stop - event.start):
+        return _NO_ROOM
+
+    row = log.cells[USED]
+    if later < 0 and _is_unseen_tail(log, earlier):
+        # Its items are still stamped and nothing will read it again: take them over in place.
+        log.offsets[row + 1] = log.offsets[row]
+        log.offsets[row] = log.offsets[earlier]
+        whole = True
+    else:
+        _open_row(log)
+        whole = True
+        for old in (earlier, later):
+            if old >= 0:
+                whole &= _gather(log, log.items, log.offsets[old], log.offsets[old + 1])
+    whole &= _gather(log, event.items, event.start, event.stop)
+    tally[CAPPED] += not whole
+
+    rows[row, SERIAL], rows[row, PLACE] = -1, log.cells[NEXT_NUMBER]
+    rows[row, FIRST] = rows[row, TIME] = event.time
+    if later < 0 <= earlier and _length(log, row) == lengths[0]:
+        rows[row, SERIAL] = _hand_over(log, earlier)
+    elif earlier < 0 <= later and _length(log, row) == lengths[1]:
+        rows[row, SERIAL] = _hand_over(log, later)
+    for old in (earlier, later):
+        if old >= 0:
+            rows[row, FIRST] = min(rows[row, FIRST], rows[old, FIRST])
+            if rows[old, TIME] > event.time:
+                rows[row, TIME], rows[row, PLACE] = rows[old, TIME], rows[old, PLACE]
+            leave(log, old)
+    return row
+
+
+@step
+def _is_unseen_tail(log: Log, row: int) -> bool:
+    """Whether this is the row built last, and neither a Delta nor stored state knows it."""
+    if row < 0 or log.rows[row, SERIAL] >= 0:
+        return False
+    return bool(log.cells[UNSAVED] <= log.rows[row, NUMBER] == log.cells[NEXT_NUMBER] - 1)
+
+
+@step
+def _hand_over(log: Log, row: int) -> int:
+    """Take a row's serial for a successor with the same items, so that no Delta shows either."""
+    serial: int = log.rows[row, SERIAL]
+    log.rows[row, SERIAL] = -1
+    return serial
+
+
+@step
+def _length(log: Log, row: int) -> int:
+    return log.offsets[row + 1] - log.offsets[row] if row >= 0 else 0
+
+
+@step
+def _has_room(log: Log, items: int) -> bool:
+    log.cells[ROOM_WANTED] = items
+    row: int = log.cells[USED]
+    return row < len(log.fates) and log.offsets[row] + items <= len(log.items)
+
+
+@step
+def _open_row(log: Log) -> int:
+    row: int = log.cells[USED]
+    log.offsets[row + 1] = log.offsets[row]
+    log.cells[STAMP] += 1
+    return row
+
+
+@step
+def _gather(log: Log, source: Ints, start: int, stop: int) -> bool:
+    """Add the items that the open row lacks. False if it filled up first."""
+    row, stamp = log.cells[USED], log.cells[STAMP]
+    end, full = log.offsets[row + 1], log.offsets[row] + log.cells[MAX_ITEMS]
+    whole = True
+    for k in range(start, stop):
+        item = source[k]
+        if item >= 0 and log.stamps[item] != stamp:
+            if end >= full:
+                whole = False
+                break
+            log.stamps[item] = stamp
+            log.items[end] = item
+            end += 1
+    log.offsets[row + 1] = end
+    return whole
+
+
+@step
+def _holds_gathered(log: Log, row: int) -> bool:
+    """Whether a row has exactly the items of the open one."""
+    for k in range(log.offsets[row], log.offsets[row + 1]):
+        if log.stamps[log.items[k]] != log.cells[STAMP]:
+            return False
+    return _length(log, row) == _length(log, log.cells[USED])
+
+
+@step
+def _append(log: Log, row: int, key: int) -> None:
+    log.rows[row, NUMBER] = log.cells[NEXT_NUMBER]
+    if log.rows.shape[1] > KEY:
+        log.rows[row, KEY] = key
+    log.cells[NEXT_NUMBER] += 1
+    log.cells[USED] += 1
+    enter(log, row)

@@ -1,0 +1,143 @@
+"""How one row enters and leaves the log, and which row expires next.
+
+Rows mostly arrive in the order in which they expire, so the log is its own queue. Only those that
+do not (late events) pay for a heap.
+"""
+
+from tidemine.jit import step
+from tidemine.window.layout import (
+    CAPACITY,
+    DEAD,
+    EARLIER,
+    EARLIEST,
+    FIRST,
+    FOREVER,
+    FRONT,
+    KEY,
+    LAST_RANK,
+    LATER,
+    LEAVERS,
+    LEAVING,
+    NUMBER,
+    QUEUED,
+    RANK,
+    SERIAL,
+    SESSION_WIDTH,
+    SIZE,
+    STRAGGLERS,
+    STRAGGLING,
+    UNSAVED,
+    USED,
+    Log,
+)
+
+
+@step
+def key_of(log: Log, row: int) -> int:
+    return log.rows[row, KEY] if log.rows.shape[1] > KEY else -1
+
+
+@step
+def enter(log: Log, row: int) -> None:
+    """Count a filled row into the window, where its rank and its key will find it."""
+    log.cells[SIZE] += 1
+    rank = log.rows[row, log.cells[RANK]]
+    if rank >= log.cells[LAST_RANK]:
+        log.cells[LAST_RANK] = rank
+        log.fates[row] = QUEUED
+    else:
+        log.fates[row] = STRAGGLING
+        _push(log, rank, row)
+    key = key_of(log, row)
+    if key >= 0:
+        if log.rows.shape[1] == SESSION_WIDTH:
+            earlier, later = sessions_around(log, key, log.rows[row, FIRST])
+            _link(log, earlier, row)
+            _link(log, row, later)
+        log.holders[key] = row
+
+
+@step
+def leave(log: Log, row: int) -> None:
+    log.cells[SIZE] -= 1
+    log.fates[row] = DEAD
+    if log.rows[row, SERIAL] >= 0 or log.rows[row, NUMBER] < log.cells[UNSAVED]:
+        log.fates[row] = LEAVING
+        log.leavers[log.cells[LEAVERS]] = row
+        log.cells[LEAVERS] += 1
+    key = key_of(log, row)
+    if key >= 0:
+        earlier = later = -1
+        if log.rows.shape[1] == SESSION_WIDTH:
+            earlier, later = log.rows[row, EARLIER], log.rows[row, LATER]
+            _link(log, earlier, later)
+        if log.holders[key] == row:
+            log.holders[key] = max(earlier, later)
+
+
+@step
+def expire(log: Log, horizon: int) -> None:
+    """Drop rows, lowest rank first, until the window fits and all are later than `horizon`."""
+    cells = log.cells
+    while True:
+        while cells[FRONT] < cells[USED] and log.fates[cells[FRONT]] != QUEUED:
+            cells[FRONT] += 1
+        while cells[STRAGGLERS] and log.fates[log.heap[0, 1]] != STRAGGLING:
+            _pop(log)
+        row = cells[FRONT]
+        rank = log.rows[row, cells[RANK]] if row < cells[USED] else FOREVER
+        if cells[STRAGGLERS] and log.heap[0, 0] < rank:
+            rank, row = log.heap[0, 0], log.heap[0, 1]
+        if rank > horizon and cells[SIZE] <= cells[CAPACITY]:
+            cells[EARLIEST] = rank
+            return
+        leave(log, row)
+
+
+@step
+def sessions_around(log: Log, key: int, time: int) -> tuple[int, int]:
+    """A key's last session that starts by `time`, and the one after it; -1 for none.
+
+    The walk starts at the session touched last, so it is short for events in either order.
+    """
+    earlier, later = int(log.holders[key]), -1
+    if earlier >= 0:
+        later = log.rows[earlier, LATER]
+    while earlier >= 0 and log.rows[earlier, FIRST] > time:
+        earlier, later = log.rows[earlier, EARLIER], earlier
+    while later >= 0 and log.rows[later, FIRST] <= time:
+        earlier, later = later, log.rows[later, LATER]
+    return earlier, later
+
+
+@step
+def _link(log: Log, earlier: int, later: int) -> None:
+    if earlier >= 0:
+        log.rows[earlier, LATER] = later
+    if later >= 0:
+        log.rows[later, EARLIER] = earlier
+
+
+@step
+def _push(log: Log, rank: int, row: int) -> None:
+    heap, at = log.heap, log.cells[STRAGGLERS]
+    log.cells[STRAGGLERS] += 1
+    while at and heap[(at - 1) >> 1, 0] > rank:
+        parent = (at - 1) >> 1
+        heap[at, 0], heap[at, 1] = heap[parent, 0], heap[parent, 1]
+        at = parent
+    heap[at, 0], heap[at, 1] = rank, row
+
+
+@step
+def _pop(log: Log) -> None:
+    log.cells[STRAGGLERS] -= 1
+    heap, last = log.heap, log.cells[STRAGGLERS]
+    at, child = 0, 1
+    while child < last:
+        child += child + 1 < last and heap[child + 1, 0] < heap[child, 0]
+        if heap[child, 0] >= heap[last, 0]:
+            break
+        heap[at, 0], heap[at, 1] = heap[child, 0], heap[child, 1]
+        at, child = child, 2 * child + 1
+    heap[at, 0], heap[at, 1] = heap[last, 0], heap[last, 1]

@@ -1,0 +1,228 @@
+"""All of a job's windows, one for each segment, and the one *now* that they share."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import Baskets, Bools, Delta, Item, Longs
+from tidemine.events.batch import EVERY_SEGMENT, UNTIMED, Events, Labels
+from tidemine.settings.window import WindowSettings
+from tidemine.window.layout import FOREVER, NEVER, TOO_OLD
+from tidemine.window.timeline import Timeline
+from tidemine.window.vocabulary import distinct, pick
+from tidemine.window.window import Batch, Window
+
+
+class Change(NamedTuple):
+    segment: str | None
+    delta: Delta
+    names: Sequence[Item]
+    """By item id, for the window and the Delta. Valid until the windows are next used."""
+    size: int
+    gone: bool
+    """The segment is empty and forgotten. A later one of its name starts again at serial 0."""
+
+
+class Tally(NamedTuple):
+    """Events that were not counted in full."""
+
+    too_old: int = 0
+    """Older than the window when they came."""
+    duplicate: int = 0
+    """Identical to the transaction with their id."""
+    stale: int = 0
+    """Earlier than the transaction with their id."""
+    capped: int = 0
+    """Had an item for a session that has stopped growing."""
+
+
+class Unsaved(NamedTuple):
+    """A window that stored state is behind on, and what `Window.saved_leavers` gave meanwhile."""
+
+    segment: str | None
+    leavers: list[Longs]
+
+
+class Windows:
+    """Results are as if events were applied singly, however they are batched and taken.
+
+    With `sessions`, the events' keys are sessions and not ids. `stored` keeps what a `Journal`
+    needs. `own_times` says that times are part of the events, and not the moments when they were
+    sent, so that an id's event with another time is not a duplicate.
+    """
+
+    def __init__(
+        self,
+        settings: WindowSettings,
+        sessions: bool = False,
+        stored: bool = False,
+        own_times: bool = True,
+    ) -> None:
+        self.settings = settings
+        self.sessions = sessions
+        self.timeline = Timeline(settings)
+        self.unsaved: dict[Window, Unsaved] = {}
+        self._stored = stored
+        self._own_times = own_times
+        self._tally = np.zeros(len(Tally._fields), np.int64)
+        self._windows: dict[str | None, Window] = {}
+        self._touched: dict[str | None, Window] = {}
+        self._reported: set[str | None] = set()
+        self._earliest: dict[str | None, int] = {}
+        """Each segment that holds a transaction, and in a time window its earliest time."""
+        self._next_expiry = FOREVER
+
+    @property
+    def now(self) -> int | None:
+        return None if self.timeline.now == NEVER else self.timeline.now
+
+    @property
+    def start(self) -> int | None:
+        """A time window holds what is later than this."""
+        return None if self.timeline.horizon == NEVER else self.timeline.horizon
+
+    def sizes(self) -> dict[str | None, int]:
+        return {segment: window.size for segment, window in self._windows.items()}
+
+    def transactions(self, segment: str | None) -> list[list[Item]]:
+        return self._windows[segment].transactions() if segment in self._windows else []
+
+    def overflow(self, events: Events) -> Bools | None:
+        """The events that would open a segment past the limit, if any would."""
+        room = self.settings.max_segments - len(self._earliest)
+        if events.segments is None or min(len(events.segments.names), len(events)) <= room:
+            return None
+        codes, names = events.segments
+        opens = np.ones(len(events), np.bool_) if events.removals is None else ~events.removals
+        if events.times is not None:
+            opens &= events.times > self.timeline.horizon
+        used, places = distinct(codes[opens], len(names))
+        named = [str(name) for name in pick(names, used)]
+        new = [name for name in dict.fromkeys(named) if name not in self._earliest]
+        refused = set(new[max(room, 0) :])
+        if not refused:
+            return None
+        opens[opens.copy()] = np.array([name in refused for name in named])[places]
+        return opens
+
+    def apply(self, events: Events, clock: int | None = None) -> None:
+        """`clock` is the wall clock in microseconds, which *now* never passes."""
+        if not len(events):
+            return
+        horizons = None
+        if events.times is not None:
+            horizons = self.timeline.observe(events.times, clock)
+            if horizons is not None:
+                too_old = (events.times <= horizons) & (events.times != UNTIMED)
+                self._tally[TOO_OLD] += np.count_nonzero(too_old)
+        elif self.timeline.span is not None:
+            raise ValueError("a time window needs events with times")
+        for segment, rows in self._split(events):
+            window = self.open(segment)
+            window.apply(_batch(window, events, horizons, rows), self._own_times)
+            self.touch(segment)
+        self._expire()
+
+    def pass_time(self, microseconds: int, clock: int) -> None:
+        """The input is idle, so *now* moves on by itself."""
+        self.timeline.pass_time(microseconds, clock)
+        self._expire()
+
+    def take(self) -> list[Change]:
+        """The net change of each segment that has one."""
+        changes = []
+        for segment, window in self._touched.items():
+            if self._stored:
+                self.unsaved[window].leavers.extend(window.saved_leavers())
+            delta = window.take()
+            gone = window.size == 0 and segment is not None
+            if delta.added.size or delta.removed.size:
+                changes.append(Change(segment, delta, window.items.names, window.size, gone))
+                self._reported.add(segment)
+            if gone:
+                self._reported.remove(segment)
+                del self._windows[segment]
+        self._touched = {}
+        return changes
+
+    def take_tally(self) -> Tally:
+        tally = Tally(*self._tally.tolist())
+        self._tally.fill(0)
+        return tally
+
+    def open(self, segment: str | None) -> Window:
+        """A segment's window, new if need be. Call `touch` after changing it."""
+        if segment not in self._windows:
+            self._windows[segment] = Window(self.settings, self.sessions, self._tally)
+        return self._windows[segment]
+
+    def touch(self, segment: str | None) -> None:
+        window = self._touched[segment] = self._windows[segment]
+        if self._stored and window not in self.unsaved:
+            self.unsaved[window] = Unsaved(segment, [])
+        if window.size:
+            earliest = self._earliest[segment] = window.earliest
+            self._next_expiry = min(self._next_expiry, earliest)
+            return
+        self._earliest.pop(segment, None)
+        if segment is not None and segment not in self._reported:
+            # Nobody need hear of it, and a backlog may bring any number of such segments.
+            del self._windows[segment], self._touched[segment]
+            if not window.was_saved:
+                self.unsaved.pop(window, None)
+
+    def _expire(self) -> None:
+        horizon = self.timeline.horizon
+        if horizon < self._next_expiry:
+            return
+        for segment in [name for name, time in self._earliest.items() if time <= horizon]:
+            self._windows[segment].expire(horizon)
+            self.touch(segment)
+        self._next_expiry = min(self._earliest.values(), default=FOREVER)
+
+    def _split(self, events: Events) -> Iterator[tuple[str | None, Longs | None]]:
+        """Each segment that the events reach, and their rows in order (None for all)."""
+        if events.segments is None:
+            yield None, None
+            return
+        groups = _group(events.segments)
+        everywhere = groups.pop(None, None)
+        if everywhere is not None and events.keys is not None:
+            ids = set(pick(events.keys.names, events.keys.codes[everywhere]))
+            for segment in groups:
+                groups[segment] = np.sort(np.concatenate([groups[segment], everywhere]))
+            for segment in self._earliest.keys() - groups.keys():
+                if not self._windows[segment].keys.keys().isdisjoint(ids):
+                    groups[segment] = everywhere
+        yield from groups.items()
+
+
+def _group(segments: Labels) -> dict[str | None, Longs]:
+    """The rows of each segment, with those for every segment under None."""
+    used, places = distinct(segments.codes - EVERY_SEGMENT, len(segments.names) + 1)
+    codes = (used + EVERY_SEGMENT).tolist()
+    names = [None if code == EVERY_SEGMENT else str(segments.names[code]) for code in codes]
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+    # NumPy sorts the narrowest integers by radix.
+    narrow = np.min_scalar_type(len(numbers))
+    groups = np.array([numbers[name] for name in names], narrow).take(places)
+    order = np.argsort(groups, kind="stable")
+    ends = np.bincount(groups).cumsum().tolist()
+    spans = zip(numbers, [0, *ends], ends, strict=False)
+    return {name: order[start:stop] for name, start, stop in spans}
+
+
+def _batch(window: Window, events: Events, horizons: Longs | None, rows: Longs | None) -> Batch:
+    """Some rows of the events, in a window's own ids."""
+    offsets, codes = events.baskets if rows is None else events.baskets.take(rows)
+    chosen = slice(None) if rows is None else rows
+    columns = {"times": events.times, "horizons": horizons, "removals": events.removals}
+    present: dict[str, Any] = {
+        name: np.ascontiguousarray(column[chosen])
+        for name, column in columns.items()
+        if column is not None
+    }
+    if events.keys is not None:
+        present["keys"] = window.keys.encode(events.keys.names, events.keys.codes[chosen])
+    return Batch(Baskets(offsets, window.items.encode(events.names, codes)), **present)

@@ -1,0 +1,141 @@
+"""The bytes of stored state, as docs/state.md gives them. Any change needs a new FORMAT."""
+
+import struct
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+from zlib import crc32
+
+import msgspec
+import numpy as np
+import zstandard
+
+from tidemine.baskets import Ints, Longs
+from tidemine.errors import StateError
+
+FORMAT = 1
+HEAD_KEY = b"head"
+BLOCK_PREFIX = b"block/"
+PART_BYTES = 850_000
+
+_MAGIC = b"tide"
+_ENVELOPE = struct.Struct("<4sHII")
+"""Magic, format, number of parts, checksum."""
+
+Records: TypeAlias = Mapping[bytes, bytes | None]
+Column: TypeAlias = tuple[int, bytes]
+"""The width of each integer in bytes, and the integers: signed and little-endian."""
+
+NO_COLUMN: Column = (1, b"")
+
+
+class Head(msgspec.Struct):
+    blocks: str
+    """In hexadecimal, a number whose bit n is set if block n is live."""
+    digest: int
+    """The sum of the checksums of the live blocks' records."""
+    now: int | None
+    latest: int | None
+    sessions: bool
+    session_gap: int | None
+    extra: dict[str, Any]
+
+
+class Block(msgspec.Struct, omit_defaults=True):
+    """A segment's transactions numbered from `low` up to `high`, and removals of earlier ones."""
+
+    segment: str | None
+    low: int
+    high: int
+    removed: Column
+    numbers: Column
+    times: Column
+    lengths: Column
+    items: Column
+    names: msgspec.Raw
+    """Left encoded, so that a restore holds the strings of one block at a time."""
+    keyed: Column = NO_COLUMN
+    keys: list[str | int] = []
+    places: Column = NO_COLUMN
+    spans: Column = NO_COLUMN
+
+
+def damaged(cause: str) -> StateError:
+    return StateError(
+        f"The stored state is damaged or incomplete: {cause}. Run `tidemine reset` to clear it "
+        "and start the job afresh."
+    )
+
+
+def block_key(slot: int) -> bytes:
+    return b"%b%d" % (BLOCK_PREFIX, slot)
+
+
+def part_key(key: bytes, part: int) -> bytes:
+    return b"%b/%d" % (key, part) if part else key
+
+
+def pack(values: Longs | Ints) -> Column:
+    reach = max(int(values.max(initial=0)), ~int(values.min(initial=0)))
+    width = next(width for width in (1, 2, 4, 8) if reach.bit_length() < 8 * width)
+    return width, values.astype(f"<i{width}").tobytes()
+
+
+def unpack(column: Column, dtype: type[np.integer] = np.int64) -> np.ndarray:
+    width, data = column
+    return np.frombuffer(data, f"<i{width}").astype(dtype)
+
+
+def pack_steps(values: Longs, base: int) -> Column:
+    """Each value as its step from the one before, and the first as its step from `base`."""
+    steps = values - base
+    steps[1:] = values[1:] - values[:-1]
+    return pack(steps)
+
+
+def unpack_steps(column: Column, base: int) -> Longs:
+    values: Longs = unpack(column).cumsum() + base
+    return values
+
+
+def seal(key: bytes, payload: bytes, compressor: zstandard.ZstdCompressor) -> dict[bytes, bytes]:
+    """The records that hold a payload, with the one under `key` itself last."""
+    body = compressor.compress(payload)
+    starts = range(0, len(body), PART_BYTES)
+    records = {}
+    for part in reversed(range(len(starts))):
+        name, piece = part_key(key, part), body[starts[part] : starts[part] + PART_BYTES]
+        checksum = crc32(piece, crc32(name))
+        records[name] = _ENVELOPE.pack(_MAGIC, FORMAT, len(starts), checksum) + piece
+    return records
+
+
+def unseal(key: bytes, records: Records) -> tuple[bytes, dict[bytes, bytes]]:
+    """The payload under a key, and the records that hold it."""
+    held = {key: _checked(key, records)}
+    for part in range(1, _ENVELOPE.unpack_from(held[key])[2]):
+        held[part_key(key, part)] = _checked(part_key(key, part), records)
+    try:
+        return zstandard.decompress(b"".join(v[_ENVELOPE.size :] for v in held.values())), held
+    except zstandard.ZstdError:
+        raise damaged(f"the parts of record {key.decode()} do not fit together") from None
+
+
+def digest(records: Mapping[bytes, bytes]) -> int:
+    return sum(_ENVELOPE.unpack_from(value)[3] for value in records.values())
+
+
+def _checked(key: bytes, records: Records) -> bytes:
+    value = records.get(key)
+    if value is None:
+        raise damaged(f"record {key.decode()} is missing")
+    if len(value) < _ENVELOPE.size or not value.startswith(_MAGIC):
+        raise damaged(f"record {key.decode()} was not written by tidemine")
+    _, version, parts, checksum = _ENVELOPE.unpack_from(value)
+    if version > FORMAT:
+        raise StateError(
+            f"The stored state has format {version}, newer than this version of tidemine reads "
+            f"({FORMAT}). Upgrade tidemine, or run `tidemine reset` to start the job afresh."
+        )
+    if not (version and parts) or checksum != crc32(value[_ENVELOPE.size :], crc32(key)):
+        raise damaged(f"record {key.decode()} fails its checksum")
+    return value

@@ -1,0 +1,215 @@
+"""One window: its log of transactions, its names, and the memory that they take.
+
+Dead rows and unused names are cleared in bulk, each time that enough has arrived to pay for the
+pass. So memory follows the window, and time follows what changed.
+"""
+
+from datetime import timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import NO_BASKETS, Baskets, Bools, Delta, Ints, Item, Longs
+from tidemine.settings.window import MICROSECOND, WindowSettings
+from tidemine.window import layout
+from tidemine.window.apply import apply_events
+from tidemine.window.layout import (
+    EARLIEST,
+    FOREVER,
+    LEAVERS,
+    NEVER,
+    NUMBER,
+    QUEUED,
+    SIZE,
+    UNSAVED,
+    USED,
+    Log,
+)
+from tidemine.window.upkeep import compact, mark_names, reindex, report
+from tidemine.window.vocabulary import Vocabulary, pick
+
+_NO_LONGS = np.zeros(0, np.int64)
+_NO_INTS = np.zeros(0, np.int32)
+_NO_BOOLS = np.zeros(0, np.bool_)
+
+# A log has room for as much again as it holds, up to these; past them, for a quarter more.
+_SPARE_ROWS, _SPARE_ITEMS = 1 << 17, 1 << 20
+_FEW = 32
+
+
+class Batch(NamedTuple):
+    """Events in a window's own ids. A column that they lack is empty."""
+
+    baskets: Baskets
+    times: Longs = _NO_LONGS
+    horizons: Longs = _NO_LONGS
+    """The time up to which transactions have expired when each event arrives."""
+    keys: Ints = _NO_INTS
+    removals: Bools = _NO_BOOLS
+
+
+class Window:
+    def __init__(self, settings: WindowSettings, sessions: bool, tally: Longs) -> None:
+        """`tally` has the cells that `layout` lists, and may be shared between windows."""
+        self.items = Vocabulary()
+        self.keys = Vocabulary()
+        self.log = _empty_log(settings, sessions)
+        self._tally = tally
+        self._sweep_at = _FEW
+
+    @property
+    def size(self) -> int:
+        return self.log.cells.item(SIZE)
+
+    @property
+    def earliest(self) -> int:
+        """In a time window, the time of the transaction that expires next."""
+        return self.log.cells.item(EARLIEST)
+
+    @property
+    def was_saved(self) -> bool:
+        return self.log.cells.item(UNSAVED) > 0
+
+    def apply(self, batch: Batch, own_times: bool = True, horizon: int = NEVER) -> None:
+        """Without `own_times`, an id's event with the same items is a duplicate at any time."""
+        log = self.log
+        if len(self.items.names) > len(log.stamps) or len(self.keys.names) > len(log.holders):
+            self.fit_names()
+        (offsets, items), times, horizons, keys, removals = batch
+        columns = (offsets, items, times, horizons, keys, removals)
+        count, done = len(offsets) - 1, 0
+        while True:
+            done = apply_events(*self.log, *columns, self._tally, own_times, done, horizon)
+            if done == count:
+                break
+            wanted = self.log.cells.item(layout.ROOM_WANTED)
+            coming = min(len(items) - offsets.item(done), _SPARE_ITEMS)
+            self._rebuild(min(count - done, _SPARE_ROWS), wanted + coming)
+        self.tidy()
+
+    def expire(self, horizon: int) -> None:
+        self.apply(Batch(NO_BASKETS), horizon=horizon)
+
+    def take(self) -> Delta:
+        """The net change since the last call. Its items keep their names until the next change."""
+        cells = self.log.cells
+        if len(self.log.fates) > 8 * (cells.item(SIZE) + cells.item(LEAVERS) + _FEW):
+            self._rebuild(0, 0)
+            self._sweep()
+        log = self.log
+        added, removed, serials = report(cells, log.rows, log.fates, log.leavers)
+        baskets = Baskets(log.offsets, log.items)
+        return Delta(baskets.take(added), baskets.take(removed), serials)
+
+    def saved_leavers(self) -> list[Longs]:
+        """Numbers over lengths, if any rows that stored state holds have left since `take`."""
+        log = self.log
+        rows = log.leavers[: log.cells[LEAVERS]]
+        numbers = log.rows[rows, NUMBER]
+        saved = numbers < log.cells[UNSAVED]
+        if not saved.any():
+            return []
+        return [np.array([numbers, self.lengths(rows)])[:, saved]]
+
+    def tidy(self) -> None:
+        """Free the names that have left, if enough have come since the last time."""
+        if len(self.items) + len(self.keys) > self._sweep_at:
+            self._sweep()
+
+    def live_rows(self, low: int = 0, high: int = FOREVER) -> Longs:
+        """The rows in the window whose numbers are from `low` up to `high`."""
+        log = self.log
+        start, stop = np.searchsorted(log.rows[: log.cells[USED], NUMBER], (low, high)).tolist()
+        return np.flatnonzero(log.fates[start:stop] >= QUEUED) + start
+
+    def lengths(self, rows: Longs | Ints) -> Longs:
+        lengths: Longs = self.log.offsets[rows + 1] - self.log.offsets[rows]
+        return lengths
+
+    def baskets(self, rows: Longs) -> Baskets:
+        return Baskets(self.log.offsets, self.log.items).take(rows)
+
+    def transactions(self) -> list[list[Item]]:
+        offsets, items = self.baskets(self.live_rows())
+        names, ends = pick(self.items.names, items), offsets.tolist()
+        return [names[start:stop] for start, stop in pairwise(ends)]
+
+    def fit_names(self) -> None:
+        """Give the log a place for every id of both vocabularies."""
+        log = self.log
+        rows = log.rows
+        if self.keys.names and rows.shape[1] < layout.KEYED_WIDTH:
+            rows = np.column_stack([rows, np.full(len(rows), -1)])
+        self.log = log._replace(
+            rows=rows,
+            stamps=_padded(log.stamps, len(self.items.names)),
+            holders=_padded(log.holders, len(self.keys.names)),
+        )
+
+    def reserve(self, rows: int, items: int) -> None:
+        """Size the log for so many, with some to spare. It needs `reindex` afterwards."""
+        log = self.log
+        rows = _roomy(rows, len(log.fates), _SPARE_ROWS)
+        # In place, so that a large window is never held twice. No view of these is ever kept.
+        log.items.resize(_roomy(items, len(log.items), _SPARE_ITEMS), refcheck=False)
+        log.rows.resize((rows, log.rows.shape[1]), refcheck=False)
+        log.fates.resize(rows, refcheck=False)
+        log.offsets.resize(rows + 1, refcheck=False)
+        if rows != len(log.leavers):
+            heap, leavers = np.empty((rows, 2), np.int64), np.empty(rows, np.int32)
+            self.log = log._replace(heap=heap, leavers=leavers)
+
+    def _rebuild(self, more_rows: int, more_items: int) -> None:
+        compact(self.log)
+        used = self.log.cells.item(USED)
+        self.reserve(used + more_rows, self.log.offsets.item(used) + more_items)
+        reindex(self.log)
+
+    def _sweep(self) -> None:
+        items = np.zeros(len(self.items.names), np.bool_)
+        keys = np.zeros(len(self.keys.names), np.bool_)
+        mark_names(self.log, items, keys)
+        self.items.keep(items)
+        self.keys.keep(keys)
+        # The pass costs by the ids and the log, so wait for new names in proportion to both.
+        kept = len(self.items) + len(self.keys)
+        self._sweep_at = kept + (len(items) + len(keys)) // 8 + len(self.log.items) // 256 + _FEW
+
+
+def _empty_log(settings: WindowSettings, sessions: bool) -> Log:
+    window, gap = settings.window, settings.session_gap
+    cells = np.zeros(layout.CELLS, np.int64)
+    cells[layout.CAPACITY] = window if isinstance(window, int) else FOREVER
+    by_place = layout.PLACE if sessions and window is not None else NUMBER
+    cells[layout.RANK] = layout.TIME if isinstance(window, timedelta) else by_place
+    cells[layout.GAP] = np.iinfo(np.int64).max if gap is None else gap // MICROSECOND
+    # Only sessions stop growing. Any other transaction that is too long was refused as it came.
+    cells[layout.MAX_ITEMS] = settings.max_items if sessions else FOREVER
+    cells[layout.LAST_RANK] = NEVER
+    cells[layout.LATEST] = NEVER + 1
+    cells[EARLIEST] = FOREVER
+    width = layout.SESSION_WIDTH if sessions else layout.PLAIN_WIDTH
+    return Log(
+        cells=cells,
+        rows=np.zeros((0, width), np.int64),
+        fates=np.zeros(0, np.uint8),
+        offsets=np.zeros(1, np.int64),
+        items=np.zeros(0, np.int32),
+        heap=np.zeros((0, 2), np.int64),
+        leavers=np.zeros(0, np.int32),
+        holders=np.zeros(0, np.int32),
+        stamps=np.zeros(0, np.int64),
+    )
+
+
+def _roomy(needed: int, current: int, spare: int) -> int:
+    """A length with room to spare, which is the current one if that is near enough."""
+    extra = max(min(needed, spare), needed // 4, _FEW)
+    return current if needed + extra // 2 <= current <= needed + 3 * extra else needed + extra
+
+
+def _padded(array: np.ndarray, length: int) -> np.ndarray:
+    if len(array) >= length:
+        return array
+    return np.concatenate([array, np.full(length + length // 4 - len(array), -1, array.dtype)])

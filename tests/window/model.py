@@ -1,0 +1,196 @@
+"""The slow, obvious twin of `Windows`: one event at a time, over plain lists."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import Baskets
+from tidemine.events.batch import EVERY_SEGMENT, UNTIMED, Events, Labels
+
+EVERYWHERE = object()
+"""The segment of a tombstone."""
+
+
+class Event(NamedTuple):
+    """`items` is None for a removal. Times are microseconds, and None in an untimed removal."""
+
+    items: object
+    time: int | None = 0
+    key: object = None
+    segment: object = None
+
+
+@dataclass(eq=False)
+class Transaction:
+    items: list
+    key: object
+    first: int
+    time: int
+
+
+class Model:
+    def __init__(self, settings, sessions=False, own_times=True):
+        self.settings, self.sessions, self.own_times = settings, sessions, own_times
+        self.segments = {}
+        """Each segment's transactions, by place."""
+        self.now = self.latest = None
+        self.tally = Counter()
+
+    def contents(self):
+        """For each segment that has any, how often it holds each transaction."""
+        return {
+            segment: Counter(frozenset(held.items) for held in window)
+            for segment, window in self.segments.items()
+        }
+
+    def apply(self, event, clock=None):
+        if event.time is not None:
+            self.latest = event.time if self.latest is None else max(self.latest, event.time)
+        if self.latest is not None:
+            self._advance(self.latest, clock)
+        if event.time is not None and self._expired(event.time):
+            self.tally["too_old"] += 1
+        elif event.items is None:
+            everywhere = event.segment is EVERYWHERE
+            for segment in self.segments if everywhere else [event.segment]:
+                self._remove(self.segments.get(segment, []), event)
+        elif self.sessions:
+            self._click(self.segments.setdefault(event.segment, []), event)
+        else:
+            self._put(self.segments.setdefault(event.segment, []), event)
+        self.expire()
+
+    def pass_time(self, microseconds, clock):
+        if self.now is not None:
+            self._advance(max(self.now + microseconds, self.latest), clock)
+
+    def expire(self):
+        size = self.settings.window
+        for segment, window in list(self.segments.items()):
+            window[:] = [held for held in window if not self._expired(held.time)]
+            if isinstance(size, int):
+                del window[:-size]
+            if not window:
+                del self.segments[segment]
+
+    def _advance(self, time, clock):
+        time = time if clock is None else min(time, clock)
+        self.now = time if self.now is None else max(self.now, time)
+        self.expire()
+
+    def _expired(self, time):
+        span = self.settings.window
+        return isinstance(span, timedelta) and timedelta(microseconds=self.now - time) >= span
+
+    def _remove(self, window, event):
+        for held in [held for held in window if held.key == event.key]:
+            if event.time is not None and held.time > event.time:
+                self.tally["stale"] += 1
+            else:
+                window.remove(held)
+
+    def _put(self, window, event):
+        for held in [held for held in window if event.key is not None and held.key == event.key]:
+            same_time = held.time == event.time or not self.own_times
+            if same_time and set(held.items) == set(event.items):
+                self.tally["duplicate"] += 1
+                return
+            if held.time > event.time:
+                self.tally["stale"] += 1
+                return
+            window.remove(held)
+        window.append(Transaction(list(event.items), event.key, event.time, event.time))
+
+    def _click(self, window, event):
+        gap = self.settings.session_gap
+
+        def joins(held):
+            pause = max(held.first - event.time, event.time - held.time)
+            return held.key == event.key and (gap is None or timedelta(microseconds=pause) <= gap)
+
+        click = Transaction(list(event.items), event.key, event.time, event.time)
+        parts = [*sorted(filter(joins, window), key=lambda held: held.first), click]
+        window.append(click)
+        items = list(dict.fromkeys(item for part in parts for item in part.items))
+        self.tally["capped"] += len(items) > self.settings.max_items
+        latest = max(reversed(parts), key=lambda part: part.time)
+        latest.items = items[: self.settings.max_items]
+        latest.first = min(part.first for part in parts)
+        window[:] = [held for held in window if held is latest or held not in parts]
+
+
+def batch(events):
+    """The events as `Windows` takes them. Every name is listed anew, as a batch is free to."""
+    names = [item for event in events for item in event.items or ()]
+    offsets = np.cumsum([0, *(len(event.items or ()) for event in events)])
+    codes = np.arange(len(events), dtype=np.int32)
+    keys = segments = removals = None
+    if any(event.key is not None for event in events):
+        keys = Labels(codes, [event.key for event in events])
+        removals = np.array([event.items is None for event in events])
+    if any(event.segment is not None for event in events):
+        everywhere = np.array([event.segment is EVERYWHERE for event in events])
+        labels = ["unused" if event.segment is EVERYWHERE else event.segment for event in events]
+        segments = Labels(np.where(everywhere, EVERY_SEGMENT, codes).astype(np.int32), labels)
+    times = np.array([UNTIMED if event.time is None else event.time for event in events], np.int64)
+    baskets = Baskets(offsets, np.arange(len(names), dtype=np.int32))
+    return Events(baskets, names, times, keys, segments, removals)
+
+
+class Mirror:
+    """Rebuilds each segment from its Deltas alone, and holds them to their contract."""
+
+    def __init__(self):
+        self.segments, self.serials = {}, Counter()
+
+    def follow(self, changes):
+        assert len({change.segment for change in changes}) == len(changes)
+        for segment, delta, names, size, gone in changes:
+            held = self.segments.setdefault(segment, {})
+            assert delta.added.size or delta.removed.size
+            removed = zip(delta.removed_serials.tolist(), _named(delta.removed, names), strict=True)
+            for serial, basket in removed:
+                assert held.pop(serial) == basket
+            for basket in held.values():
+                assert all(names[code] == name for code, name in basket.items())
+            for basket in _named(delta.added, names):
+                held[self.serials[segment]] = basket
+                self.serials[segment] += 1
+            assert size == len(held)
+            assert gone == (not held and segment is not None)
+            if gone:
+                del self.segments[segment], self.serials[segment]
+
+    def contents(self):
+        return {
+            segment: Counter(frozenset(basket.values()) for basket in held.values())
+            for segment, held in self.segments.items()
+            if held
+        }
+
+
+def _named(baskets, names):
+    for row in range(baskets.size):
+        codes = baskets.items[baskets.offsets[row] : baskets.offsets[row + 1]].tolist()
+        assert len({names[code] for code in codes}) == len(codes)
+        yield {code: names[code] for code in codes}
+
+
+class Topic(dict):
+    """A compacted topic: the last value of each key."""
+
+    def commit(self, records):
+        assert len(dict(records)) == len(records)
+        for key, value in records:
+            if value is None:
+                del self[key]
+            else:
+                assert len(value) < 900_000
+                self[key] = value
+
+    @property
+    def bytes(self):
+        return sum(map(len, self.values()))
