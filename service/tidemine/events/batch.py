@@ -4,10 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tidemine.baskets import Baskets, Bools, Ints, Item, Longs
+import numpy as np
+
+from tidemine.baskets import NO_BASKETS, Baskets, Bools, Ints, Item, Longs
 
 EVERY_SEGMENT = -1
 """The segment code of a tombstone, which removes its id wherever it is."""
+
+UNTIMED = -(2**63)
+"""The time of a removal that has none. It removes its id at any time, and does not move *now*."""
 
 
 class Labels(NamedTuple):
@@ -37,3 +42,65 @@ class Events:
 
     def __len__(self) -> int:
         return self.baskets.size
+
+    def take(self, rows: Longs) -> "Events":
+        """The given events, at a cost that follows their number and not the batch's."""
+        baskets = self.baskets.take(rows)
+        items = _compact(baskets.items, self.names)
+        return Events(
+            Baskets(baskets.offsets, items.codes),
+            items.names,
+            None if self.times is None else self.times[rows],
+            self.keys and _compact(self.keys.codes[rows], self.keys.names),
+            self.segments and _compact(self.segments.codes[rows], self.segments.names),
+            None if self.removals is None else self.removals[rows],
+        )
+
+
+NO_EVENTS = Events(NO_BASKETS, ())
+
+
+def concat(batches: Sequence[Events]) -> Events:
+    """Batches of one job, end to end."""
+    filled = [batch for batch in batches if len(batch)]
+    if len(filled) <= 1:
+        return (filled or batches or [NO_EVENTS])[0]
+    sizes = [np.diff(batch.baskets.offsets) for batch in filled]
+    offsets = np.cumsum(np.concatenate([[0], *sizes]))
+    items = _join([Labels(batch.baskets.items, batch.names) for batch in filled])
+    times = [batch.times for batch in filled if batch.times is not None]
+    keys = [batch.keys for batch in filled if batch.keys]
+    segments = [batch.segments for batch in filled if batch.segments]
+    removals = [batch.removals for batch in filled if batch.removals is not None]
+    return Events(
+        Baskets(offsets, items.codes),
+        items.names,
+        np.concatenate(times) if times else None,
+        _join(keys) if keys else None,
+        _join(segments) if segments else None,
+        np.concatenate(removals) if removals else None,
+    )
+
+
+def _compact(codes: Ints, names: Sequence[Item]) -> Labels:
+    """Leaves out unused names once they outnumber the codes, since readers look up every name."""
+    if len(names) <= 2 * len(codes):
+        return Labels(codes, names)
+    used = np.unique(codes[codes != EVERY_SEGMENT])
+    ranks = np.where(codes == EVERY_SEGMENT, codes, np.searchsorted(used, codes))
+    return Labels(ranks.astype(np.int32), [names[code] for code in used.tolist()])
+
+
+def _join(parts: Sequence[Labels]) -> Labels:
+    """Parts that were taken from one batch go on sharing its names."""
+    names: list[Item] = []
+    firsts: dict[int, int] = {}
+    codes = []
+    for part in parts:
+        if id(part.names) not in firsts:
+            firsts[id(part.names)] = len(names)
+            names += part.names
+        shifted = part.codes + firsts[id(part.names)]
+        shifted[part.codes == EVERY_SEGMENT] = EVERY_SEGMENT
+        codes.append(shifted)
+    return Labels(np.concatenate(codes), names)

@@ -1,0 +1,111 @@
+"""Cuts CSV text into cells, each row with the number of the line on which it starts."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import Longs
+from tidemine.events.columns import Column, running
+from tidemine.events.lines import Chunk, too_long
+from tidemine.events.records import Spans
+from tidemine.events.source import Source
+
+if TYPE_CHECKING:
+    from _csv import Reader
+
+_UNCLOSED = "a quote opens here and is not closed"
+_WORTH_ARROW = 2**16
+
+
+class Grid(NamedTuple):
+    """Some columns of rows that are not blank."""
+
+    columns: list[Spans]
+    lines: Longs
+
+
+def split(lines: Sequence[str], delimiter: str, strict: bool = False) -> "Reader":
+    # The module's own limit on a cell is lower than ours on a line.
+    csv.field_size_limit(2**31 - 1)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+class Cutter:
+    """Takes a file's chunks in order. A quoted cell may go on from one into the next."""
+
+    def __init__(self, source: Source, delimiter: str, longest: int) -> None:
+        self._source = source
+        self._delimiter = delimiter
+        self._longest = longest
+        self._open: Chunk | None = None
+
+    def finish(self) -> None:
+        if self._open:
+            raise self._source.error(_UNCLOSED, self._open.first)
+
+    def lists(self, chunk: Chunk) -> tuple[Column, Longs]:
+        """Rows of any length."""
+        numbered = list(self._rows(chunk))
+        rows = [row for row, _ in numbered]
+        counts = np.fromiter(map(len, rows), np.int64, len(rows))
+        return Column.of(_spans(rows), running(counts)), _lines(numbered)
+
+    def grid(self, chunk: Chunk, width: int, wanted: Sequence[int]) -> Grid:
+        """Rows under a header. A short row is padded, and a long one is a fault."""
+        if not self._open and len(chunk.data) >= _WORTH_ARROW:
+            from tidemine.events.arrow_csv import regular_grid
+
+            if columns := regular_grid(chunk.data, self._delimiter, width, wanted):
+                return Grid(columns, chunk.first + np.arange(columns[0].size))
+        numbered = []
+        for row, line in self._rows(chunk):
+            if len(row) > width and "".join(row[width:]).strip():
+                reason = f"it has {len(row)} cells under a header of {width}"
+                self._source.fault(line, f"{reason}: quote a cell that holds {self._delimiter!r}")
+            else:
+                row += [""] * (width - len(row))
+                numbered.append(([row[index] for index in wanted], line))
+        cells = _spans([row for row, _ in numbered])
+        picks = np.arange(cells.size).reshape(-1, len(wanted)).T
+        return Grid([cells.take(rows) for rows in picks], _lines(numbered))
+
+    def _rows(self, chunk: Chunk) -> Iterator[tuple[list[str], int]]:
+        if self._open:
+            chunk, self._open = Chunk(self._open.data + chunk.data, self._open.first), None
+        # The last of these lines is one too many: only a quote that is still open takes it in.
+        lines = [line + "\n" for line in chunk.data.decode().split("\n")]
+        reader, start = split(lines, self._delimiter), 0
+        for row in reader:
+            end = reader.line_num
+            if end - start > 1:
+                self._check_quotes(lines[start:end], chunk.first + start)
+                if end == len(lines):
+                    self._open = Chunk("".join(lines[start:-1]).encode(), chunk.first + start)
+                    return
+            if row and (row[0].strip() or "".join(row).strip()):
+                yield row, chunk.first + start
+            start = end
+
+    def _check_quotes(self, lines: list[str], first: int) -> None:
+        """A stray quote would silently swallow the rows up to the next one."""
+        if sum(map(len, lines)) > self._longest:
+            raise self._source.error(f"{_UNCLOSED}, or {too_long(self._longest)}", first)
+        try:
+            next(split([*(line.rstrip() + "\n" for line in lines), '"'], self._delimiter, True))
+        except csv.Error:
+            raise self._source.error(_UNCLOSED, first) from None
+
+
+def _spans(rows: Sequence[Sequence[str]]) -> Spans:
+    """The cells end to end. None of them holds a zero, which `Text` refuses."""
+    data = np.frombuffer("\0".join([*chain.from_iterable(rows), ""]).encode(), np.uint8)
+    ends = np.flatnonzero(data == 0)
+    lengths = np.diff(ends, prepend=-1) - 1
+    return Spans(data, ends - lengths, lengths)
+
+
+def _lines(numbered: Sequence[tuple[object, int]]) -> Longs:
+    return np.array([line for _, line in numbered], np.int64)

@@ -1,0 +1,138 @@
+"""Parquet files as tables. Paths reach into structs and lists as they do in JSON."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tidemine.baskets import Longs
+from tidemine.events.arrow import offsets_of, spans_of, validity_of
+from tidemine.events.columns import NULL, PRESENT, Column, running
+from tidemine.events.fields import paths_of
+from tidemine.events.source import Source
+from tidemine.events.tables import Table, find_column
+from tidemine.events.wording import listed, quoted
+from tidemine.settings.paths import EACH, parse_path
+
+_BATCH_ROWS = 2**15
+
+_Route = list[str]
+"""A path as the schema spells it: a column, then struct fields and EACH."""
+
+
+def read_parquet(source: Source, fields: Sequence[str], whole_rows: bool) -> Iterator[Table]:
+    source.unit = "row"
+    with ExitStack() as stack:
+        stream: Any = source.seekable
+        if stream is None:
+            # The index of a Parquet file is at its end.
+            stream = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(source.stream, stream)
+        try:
+            file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
+            yield from _tables(source, file, fields, whole_rows)
+        except pa.ArrowException as error:
+            raise source.error(f"it cannot be read as Parquet: {error}") from None
+
+
+def _tables(
+    source: Source, file: pq.ParquetFile, fields: Sequence[str], whole_rows: bool
+) -> Iterator[Table]:
+    schema = pa.struct(list(file.schema_arrow))
+    routes = {
+        path: route
+        for path in paths_of(fields)
+        if (route := _route(schema, parse_path(path).steps, top=True))
+    }
+    for field in fields:
+        if routes.keys().isdisjoint(paths_of([field])):
+            seen = listed(_paths_in(schema, ""))
+            raise source.error(
+                f"there is no column of values {quoted(field)}; columns seen: {seen}"
+            )
+    columns = None if whole_rows else list({route[0]: None for route in routes.values()})
+    done = 0
+    for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
+        found = {path: _column(batch.column(route[0]), route[1:]) for path, route in routes.items()}
+        lines = np.arange(done, done + len(batch)) + 1
+        done += len(batch)
+        source.reach(done / file.metadata.num_rows)
+        yield Table(found, lines, partial(_objects, batch, routes))
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _route(kind: pa.DataType, steps: Sequence[str], top: bool = False) -> _Route | None:
+    """The way to the values at a path, if the type has it."""
+    if _is_list(kind) and (not steps or steps[0] == EACH):
+        if not steps and pa.types.is_nested(kind.value_type):
+            return None
+        rest = _route(kind.value_type, steps[1:])
+        return None if rest is None else [EACH, *rest]
+    if not steps:
+        return None if pa.types.is_nested(kind) else []
+    names = [field.name for field in kind] if pa.types.is_struct(kind) else []
+    for count in range(1, len(steps) + 1):
+        for index in find_column(".".join(steps[:count]), names):
+            rest = _route(kind[index].type, steps[count:])
+            if rest is not None and (top or names[index] == ".".join(steps[:count])):
+                return [names[index], *rest]
+    return None
+
+
+def _paths_in(kind: pa.DataType, path: str) -> Iterator[str]:
+    if pa.types.is_struct(kind):
+        for field in kind:
+            yield from _paths_in(field.type, f"{path}.{field.name}" if path else field.name)
+    elif _is_list(kind):
+        yield from _paths_in(kind.value_type, path + EACH)
+    elif not pa.types.is_nested(kind):
+        yield path
+
+
+def _column(array: pa.Array, route: _Route) -> Column:
+    offsets: Longs = np.arange(len(array) + 1)
+    present = None
+    for name in route:
+        if name == EACH:
+            valid = validity_of(array)
+            present = valid if present is None else present
+            array = array.cast(pa.large_list(array.type.value_field))
+            offsets = running(np.diff(offsets_of(array)) * valid)[offsets]
+            array = array.flatten()
+        else:
+            array = array.flatten()[array.type.get_field_index(name)]
+    valid = validity_of(array)
+    states = np.where(valid if present is None else present, PRESENT, NULL).astype(np.uint8)
+    values = spans_of(array.cast(pa.large_string())).take(np.flatnonzero(valid))
+    return Column(values, running(valid)[offsets], states)
+
+
+def _as_json(kind: pa.DataType) -> pa.DataType:
+    """The type with text for each value that JSON would write otherwise than `_column` does."""
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _as_json(field.type)) for field in kind])
+    if _is_list(kind):
+        return pa.large_list(_as_json(kind.value_type))
+    plain = pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_nested(kind)
+    return kind if plain else pa.large_string()
+
+
+def _objects(batch: pa.RecordBatch, routes: dict[str, _Route]) -> list[dict[str, object]]:
+    names = batch.schema.names
+    spelled = {}
+    for path, route in routes.items():
+        first = path.partition(EACH)[0].split(".")[: route[0].count(".") + 1]
+        spelled[route[0]] = ".".join(first)
+    columns = [column.cast(_as_json(column.type)) for column in batch.columns]
+    table = pa.RecordBatch.from_arrays(columns, [spelled.get(name, name) for name in names])
+    rows: list[dict[str, object]] = table.to_pylist()
+    return rows
