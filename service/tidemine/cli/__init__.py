@@ -36,6 +36,12 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except TidemineError as error:
             raise Refusal(printable(str(error))) from None
+        except click.UsageError as error:
+            # click quotes what is left over, which may be a password that lost its flag.
+            if error.message.startswith("Got unexpected extra argument"):
+                advice = "An argument is left over: repeat a flag for each of its values."
+                raise click.UsageError(advice, error.ctx) from None
+            raise
         except KeyboardInterrupt:
             ctx.exit(INTERRUPTED)
         except BrokenPipeError:

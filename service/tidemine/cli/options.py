@@ -15,13 +15,13 @@ from pydantic.fields import FieldInfo
 
 from tidemine.errors import SettingsError
 from tidemine.settings import sources
+from tidemine.settings.job import spell_duration
 from tidemine.settings.sources import alternatives, flag, is_list, is_table, variable
 from tidemine.settings.validation import validated
 
 Callback = Callable[..., None]
 
 _PLACEHOLDERS = {timedelta: "DURATION", Fraction: "NUMBER", float: "NUMBER", int: "N", Path: "PATH"}
-_UNITS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 
 
 class Setting(click.Option):
@@ -29,7 +29,9 @@ class Setting(click.Option):
 
     def __init__(self, names: list[str], field: FieldInfo, needed: bool) -> None:
         self.field, self.needed = field, needed
-        self.usual = "required" if needed else _spelled(field.get_default(call_default_factory=True))
+        self.usual = (
+            "required" if needed else _spelled(field.get_default(call_default_factory=True))
+        )
         switch = bool in alternatives(field.annotation)
         super().__init__(
             [f"{names[0]}/--no-{names[0][2:]}"] if switch else names,
@@ -44,10 +46,13 @@ class Setting(click.Option):
 
 
 def with_settings(
-    model: type[BaseModel], required: Collection[str] = ()
+    model: type[BaseModel], required: Collection[str] = (), without: Collection[str] = ()
 ) -> Callable[[Callback], Callback]:
-    """Give a command a flag for each field of `model`, and pass it the result as `settings`."""
-    fields = model.model_fields
+    """Give a command a flag for each field of `model`, and pass it the result as `settings`.
+
+    Fields in `required` must be given though they have a default. Those in `without` get no flag.
+    """
+    fields = {name: field for name, field in model.model_fields.items() if name not in without}
     needed = [name for name, field in fields.items() if name in required or field.is_required()]
 
     def decorate(command: Callback) -> Callback:
@@ -70,8 +75,12 @@ def with_settings(
             envvar=variable("config"),
             help="TOML file of settings. The environment overrides it, and flags override both.",
         )(callback)
-        for name, field in reversed(fields.items()):
-            click.option(flag(name), cls=Setting, field=field, needed=name in needed)(callback)
+        # Help starts with what must be given, and ends with the limits, which few people touch.
+        listed = sorted(fields, key=lambda name: (name not in needed, name.startswith("max_")))
+        for name in reversed(listed):
+            click.option(flag(name), cls=Setting, field=fields[name], needed=name in needed)(
+                callback
+            )
         return callback
 
     return decorate
@@ -135,8 +144,7 @@ def _spelled(default: object) -> str:
         case None | False | {}:
             return ""
         case timedelta():
-            length = default // timedelta(milliseconds=1)
-            return next(f"{length // ms}{unit}" for unit, ms in _UNITS.items() if length % ms == 0)
+            return spell_duration(default)
         case Fraction():
             return f"{float(default):g}"
         case tuple() | list():

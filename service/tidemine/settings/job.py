@@ -9,9 +9,21 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from tidemine.errors import SettingsError
 from tidemine.settings.events import EventSettings
 from tidemine.settings.mining import Count, MiningSettings
-from tidemine.settings.window import Duration, WindowSettings
+from tidemine.settings.window import MICROSECOND, Duration, WindowSettings
 
 CONFIG = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+_MILLIS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
+
+
+def spell_duration(length: timedelta) -> str:
+    """
+    >>> spell_duration(timedelta(hours=2)), spell_duration(timedelta(microseconds=1500))
+    ('2h', '1.500ms')
+    """
+    millis, micros = divmod(length // MICROSECOND, 1000)
+    if micros:
+        return f"{millis}.{micros:03}ms"
+    return next(f"{millis // size}{unit}" for unit, size in _MILLIS.items() if millis % size == 0)
 
 
 def _positive(length: timedelta) -> timedelta:

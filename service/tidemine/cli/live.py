@@ -1,0 +1,120 @@
+"""The view that `demo` and `tail` keep current: a screen on a terminal, and lines elsewhere."""
+
+import time
+from typing import Self
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.text import Text
+
+from tidemine.cli import view
+from tidemine.cli.text import printable
+from tidemine.mining.results import Itemsets
+from tidemine.stream.messages import Results, Uncounted
+from tidemine.stream.reader import Reader
+
+REDRAW_SECONDS = 0.2
+_TABLE_HEAD_LINES = 4
+
+
+class LiveView:
+    """Call `show` as often as is handy. The last results stay on the screen at the end."""
+
+    def __init__(self, title: str, console: Console | None = None) -> None:
+        self._title = printable(title)
+        self._console = console or Console()
+        self._live = Live(console=self._console, auto_refresh=False)
+        self._shown: dict[str | None, int] = {}
+        self._next_redraw = 0.0
+        self._put_off: tuple[Reader, str] | None = None
+
+    def __enter__(self) -> Self:
+        if self._console.is_interactive:
+            self._live.update(self._head([Text("waiting for results", "dim")], ""))
+            self._live.start(refresh=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._put_off:
+            self._draw(*self._put_off)
+        self._live.stop()
+
+    def show(self, reader: Reader, note: str = "") -> None:
+        self._put_off = reader, note
+        if not self._console.is_interactive or time.monotonic() >= self._next_redraw:
+            self._draw(reader, note)
+
+    def _draw(self, reader: Reader, note: str) -> None:
+        self._put_off = None
+        start = time.monotonic()
+        flushes = {name: held.header.flush for name, held in reader.segments.items()}
+        if flushes == self._shown:
+            return
+        if self._console.is_interactive:
+            self._live.update(self._screen(reader, note), refresh=True)
+        else:
+            self._print_lines(reader)
+        self._shown = flushes
+        # However large the results, drawing them takes at most a fifth of the time.
+        self._next_redraw = start + max(REDRAW_SECONDS, 5 * (time.monotonic() - start))
+
+    def _print_lines(self, reader: Reader) -> None:
+        lines = [
+            f"flush {held.header.flush}: {view.window_line(held.header)}, "
+            f"{len(held.itemsets):,} closed itemsets, {len(held.rules):,} rules, "
+            f"{len(held.emerged):,} emerged, {len(held.declined):,} declined"
+            for name, held in reader.segments.items()
+            if held.header.flush != self._shown.get(name)
+        ]
+        lines += [f"{printable(str(name))}: gone" for name in self._shown.keys() - reader.segments]
+        print(*lines, sep="\n", file=self._console.file, flush=True)
+
+    def _screen(self, reader: Reader, note: str) -> RenderableType:
+        """Every segment's size, and the patterns of the largest."""
+        largest = sorted(reader.segments.values(), key=lambda held: -held.header.window.size)
+        if not largest:
+            return self._head([Text("no transactions", "dim")], note)
+        results = largest[0].results()
+        lines = _summary(results)
+        if len(largest) > 1:
+            others = (f"{h.header.segment} {h.header.window.size:,}" for h in largest[1:30])
+            lines.append(Text(printable(f"{len(largest) - 1} more: " + ", ".join(others)), "dim"))
+        tables: list[RenderableType] = []
+        spare = self._console.height - len(lines) - 3
+        rows = max(1, spare // (2 if results.rules else 1) - _TABLE_HEAD_LINES)
+        if results.itemsets:
+            title = view.counted("closed itemset", len(results.itemsets), rows)
+            tables += "", view.itemset_table(results.itemsets, title, rows, live=True)
+        if results.rules:
+            tables += "", view.rule_table(results.rules, rows, live=True)
+        return Group(self._head(lines, note), *tables)
+
+    def _head(self, lines: list[Text], note: str) -> Panel:
+        body = Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
+        return Panel(
+            body,
+            title=Text(self._title, "bold"),
+            title_align="left",
+            subtitle=Text(printable(note)) if note else None,
+            subtitle_align="right",
+            border_style=view.ACCENT,
+        )
+
+
+def _summary(results: Results) -> list[Text]:
+    header = results.header
+    slide = f"  flush {header.flush:,}: +{header.window.added:,} -{header.window.removed:,}"
+    return [
+        view.window_line(header).append(slide, "dim"),
+        _examples("emerged", results.emerged, "green"),
+        _examples("declined", results.declined, "red"),
+    ]
+
+
+def _examples(label: str, itemsets: Itemsets | Uncounted | None, style: str) -> Text:
+    line = Text().append(f"{label:<8} {len(itemsets or ()):>4,}  ", style)
+    if itemsets:
+        rows = range(min(len(itemsets), 8))
+        line.append(Text(" | ").join(view.spell(itemsets, itemsets.items, row) for row in rows))
+    return line

@@ -1,0 +1,37 @@
+"""Results as CSV, in which no item can become a formula."""
+
+from typing import Literal, TypeAlias
+
+from tidemine.baskets import Item
+from tidemine.cli.text import printable
+from tidemine.mining.results import Itemsets, Rules
+from tidemine.stream.encoding import columns_of, lists_of
+from tidemine.stream.messages import ItemsetRow, RuleRow
+from tidemine.stream.rows import Texts, write_rows
+
+Kind: TypeAlias = Literal["itemsets", "rules"]
+
+# A spreadsheet computes a cell that starts with one of these; the last is the guard itself.
+_FORMULA_STARTS = ("=", "+", "-", "@", "'")
+
+
+def heading(kind: Kind, segmented: bool) -> bytes:
+    columns = ItemsetRow.__annotations__ if kind == "itemsets" else RuleRow.__annotations__
+    return ",".join(["segment"] * segmented + list(columns)).encode() + b"\n"
+
+
+def lines(patterns: Itemsets | Rules, segment: str | None) -> bytes | memoryview:
+    lists, columns = lists_of(patterns), columns_of(patterns)
+    template = b",".join([b'"%"'] * len(lists) + [b"%"] * len(columns)) + b"\n"
+    names = Texts.of([_as_text(name) + b"|" for name in patterns.names])
+    body = write_rows(template, names, lists, columns).data
+    if segment is None:
+        return body
+    start = b'"' + _as_text(segment) + b'",'
+    return start + bytes(body[:-1]).replace(b"\n", b"\n" + start) + b"\n"
+
+
+def _as_text(name: Item) -> bytes:
+    """A backslash protects `|`, which joins items, and spells out control characters."""
+    text = printable(str(name).replace("\\", "\\\\").replace("|", "\\|")).replace('"', '""')
+    return ("'" + text if text.startswith(_FORMULA_STARTS) else text).encode()

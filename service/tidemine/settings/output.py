@@ -1,0 +1,70 @@
+"""What `mine` prints, and how `demo` plays."""
+
+from datetime import timedelta
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import BaseModel, Field, model_validator
+
+from tidemine.errors import SettingsError
+from tidemine.settings.events import FileSettings
+from tidemine.settings.job import CONFIG, FlushSettings, HttpSettings, JobSettings
+from tidemine.settings.mining import Count
+from tidemine.settings.window import WindowSettings
+
+Format: TypeAlias = Literal["table", "csv", "json", "jsonl"]
+
+
+class OutputSettings(BaseModel):
+    model_config = CONFIG
+
+    format: Format = "table"
+    """json is the last window as one snapshot message, a line for each segment. jsonl is every
+    message that the topic would get."""
+    itemsets: Literal["closed", "maximal", "frequent"] = "closed"
+    """Which itemsets to print."""
+    show: Literal["itemsets", "rules"] | None = None
+    """Print only these. Otherwise a table has both, and CSV has the itemsets."""
+    limit: Count = 20
+    """Rows in each table. The other formats print every row."""
+
+    @model_validator(mode="after")
+    def _format_agrees(self) -> Self:
+        if self.format == "jsonl" and self.itemsets != "closed":
+            raise ValueError(
+                f"--format jsonl is the topic's messages, which hold the closed itemsets: use "
+                f"json or csv for --itemsets {self.itemsets}"
+            )
+        if self.show and self.format in ("json", "jsonl"):
+            raise ValueError("--show is for tables and CSV: a message has both itemsets and rules")
+        return self
+
+    @property
+    def prints_rules(self) -> bool:
+        return self.show == "rules" or (self.show is None and self.format != "csv")
+
+
+class ReplaySettings(FileSettings, JobSettings):
+    """A job on a file."""
+
+    def require_times(self) -> None:
+        """A file's events have no record timestamps to fall back on."""
+        if not self.time_field:
+            if isinstance(self.window, timedelta):
+                raise SettingsError("a time --window on a file needs --time-field")
+            if self.session_gap is not None:
+                raise SettingsError("--session-gap on a file needs --time-field")
+
+
+class MineSettings(OutputSettings, ReplaySettings):
+    pass
+
+
+class DemoSettings(HttpSettings, ReplaySettings):
+    window: Annotated[int | timedelta | None, WindowSettings.model_fields["window"]] = 6000
+    flush_interval: Annotated[timedelta, FlushSettings.model_fields["flush_interval"]] = timedelta(
+        milliseconds=500
+    )
+    rate: Annotated[float, Field(gt=0, le=1e9)] = 1000
+    """Events a second."""
+    seconds: Annotated[float, Field(gt=0, le=1e9)] | None = None
+    """Stop after this many seconds."""

@@ -1,0 +1,126 @@
+"""What the loop stores beside the windows, and the check that a job may go on from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, NamedTuple, Self, TypeAlias
+
+from pydantic import TypeAdapter, ValidationError
+
+from tidemine.errors import StateError
+from tidemine.settings.job import JobSettings, spell_duration
+from tidemine.settings.mining import MiningSettings
+from tidemine.settings.sources import flag
+from tidemine.settings.validation import validated
+from tidemine.settings.window import WindowSettings
+from tidemine.window.segments import Windows
+from tidemine.window.state import read_extra, restore
+
+Records: TypeAlias = Mapping[bytes, bytes | None]
+
+_UNORDERED = ("items_field", "where", "exclude_item")
+_MEANING = (
+    *_UNORDERED,
+    *("id_field", "session_field", "session_gap", "time_field", "time_format", "segment_field"),
+)
+"""With the input topic and the window's kind, the settings that made events into this state."""
+WAY_OUT = "start again with `tidemine reset`, or run a new job under another --name"
+
+
+class Published(NamedTuple):
+    """A segment's last message."""
+
+    flush: int
+    min_count: int
+    rules_min_count: int
+
+
+@dataclass(slots=True)
+class Checkpoint:
+    settings: dict[str, Any]
+    """As `describe` gives them."""
+    flush: int = 0
+    offsets: dict[int, int] = field(default_factory=dict)
+    marks: dict[int, int] = field(default_factory=dict)
+    proven: bool = False
+    """Whether the job has ever read a good event."""
+    lost: int = 0
+    segments: dict[str | None, Published] = field(default_factory=dict)
+
+    def dump(self) -> dict[str, Any]:
+        """Maps go as lists of pairs, since JSON's keys can be neither numbers nor null."""
+        return {
+            "settings": self.settings,
+            "flush": self.flush,
+            "offsets": list(self.offsets.items()),
+            "marks": list(self.marks.items()),
+            "proven": self.proven,
+            "lost": self.lost,
+            "segments": [(name, tuple(last)) for name, last in self.segments.items()],
+        }
+
+    @classmethod
+    def load(cls, records: Records) -> Self | None:
+        """None if the job has committed nothing."""
+        extra = read_extra(records)
+        if extra is None:
+            return None
+        try:
+            maps = {name: dict(extra[name]) for name in ("offsets", "marks", "segments")}
+            return TypeAdapter(cls).validate_python(extra | maps)
+        except (ValidationError, KeyError, TypeError, ValueError):
+            raise StateError(f"the stored state's head is damaged: {WAY_OUT}") from None
+
+    def job_settings(self) -> JobSettings:
+        known = self.settings.keys() & JobSettings.model_fields.keys()
+        return validated(JobSettings, {name: self.settings[name] for name in known})
+
+    def require_same_meaning(self, described: Mapping[str, Any]) -> None:
+        """Thresholds, rules and the window's length may change. What an event is may not."""
+        # Until a good event, the state is only offsets: past what the filter left out, at most.
+        for name in ("input_topic", *(_MEANING if self.proven else ["where"])):
+            if self.settings.get(name) != described[name]:
+                raise _refusal(name, self.settings.get(name), described[name])
+        before, now = self.settings.get("window"), described["window"]
+        if self.proven and isinstance(before, str) != isinstance(now, str):
+            raise _refusal("window", _window_kind(before), _window_kind(now))
+
+
+def describe(settings: JobSettings, input_topic: str | None) -> dict[str, Any]:
+    """The settings worth storing, as JSON that they can be read back from. They hold no secret."""
+    names = {*_MEANING, *WindowSettings.model_fields, *MiningSettings.model_fields}
+    described = settings.model_dump(mode="json", include=names)
+    for name in names:
+        value = getattr(settings, name)
+        if isinstance(value, timedelta):
+            described[name] = spell_duration(value)
+        elif name in _UNORDERED:
+            described[name] = sorted(value)
+    return described | {"input_topic": input_topic}
+
+
+def window_options(settings: JobSettings) -> dict[str, bool]:
+    return {"sessions": bool(settings.session_field), "own_times": bool(settings.time_field)}
+
+
+def restore_windows(records: Records) -> tuple[Checkpoint, Windows]:
+    """A job's state under the settings that it was stored with."""
+    checkpoint = Checkpoint.load(records)
+    if checkpoint is None:
+        raise StateError("the job has no stored state: check --name, or wait for its first flush")
+    settings = checkpoint.job_settings()
+    return checkpoint, restore(records, settings, **window_options(settings)).windows
+
+
+def _window_kind(window: object) -> str:
+    return "a length of time" if isinstance(window, str) else "a count or all"
+
+
+def _refusal(name: str, before: object, now: object) -> StateError:
+    def spelled(value: object) -> str:
+        return (", ".join(value) if isinstance(value, list) else str(value or "")) or "not set"
+
+    return StateError(
+        f"{flag(name)} was {spelled(before)} when this job's state was stored and is now "
+        f"{spelled(now)}, so the state would mean something else: change it back, {WAY_OUT}"
+    )

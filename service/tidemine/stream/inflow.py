@@ -1,0 +1,110 @@
+"""Moves what a source gives into the windows, and holds the rest until it is committed."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from tidemine.errors import InputError
+from tidemine.events.batch import Events
+from tidemine.settings.job import JobSettings
+from tidemine.stream.checkpoint import Checkpoint
+from tidemine.stream.ports import DeadLetter, Intake, Summary
+from tidemine.window.segments import Windows
+
+log = logging.getLogger(__name__)
+
+TRIAL_RECORDS = 1000
+"""A job that finds this many bad records before its first good one is set up wrongly."""
+MAX_DEAD_LETTERS = 10_000
+MAX_DEAD_LETTER_BYTES = 16 * 2**20
+"""Past either, a flush comes early."""
+
+
+class Inflow:
+    """All that was read since the last commit."""
+
+    def __init__(self, settings: JobSettings, windows: Windows, checkpoint: Checkpoint) -> None:
+        self._settings, self._windows, self._checkpoint = settings, windows, checkpoint
+        self._events = 0
+        self._dead_bytes = 0
+        self.dead_letters: list[DeadLetter] = []
+        self.summary = Summary()
+        self.advanced = False
+        """Whether the offsets moved."""
+
+    @property
+    def on_hold(self) -> bool:
+        """Nothing is committed while all is bad, so that the input is still there for a retry."""
+        return bool(self.dead_letters) and not self._checkpoint.proven
+
+    def room(self) -> int:
+        """How many more records may be read before a flush."""
+        letters = len(self.dead_letters)
+        room = self._settings.flush_size - self._events if self._settings.flush_size else 2**31
+        if not self._checkpoint.proven:
+            return min(room, TRIAL_RECORDS - letters)
+        full = letters >= MAX_DEAD_LETTERS or self._dead_bytes >= MAX_DEAD_LETTER_BYTES
+        return 0 if full else room
+
+    def absorb(self, intake: Intake, wall: int | None) -> None:
+        checkpoint, summary = self._checkpoint, self.summary
+        was_on_hold = self.on_hold
+        self._reject(intake.dead_letters)
+        if len(intake.events):
+            with summary.timing("window"):
+                events = self._within_segment_limit(intake)
+                self._windows.apply(events, wall)
+            self._events += len(events)
+            checkpoint.proven = True
+        if intake.lost:
+            log.error("%d input offsets were deleted before they could be read", intake.lost)
+        self.advanced |= not intake.offsets.items() <= checkpoint.offsets.items()
+        checkpoint.offsets.update(intake.offsets)
+        checkpoint.marks.update(intake.marks)
+        checkpoint.lost += intake.lost
+        summary.lost += intake.lost
+        summary.lag = intake.lag
+        summary.outcomes["skipped"] += intake.skipped
+        if self.on_hold:
+            self._judge_trial(warn=not was_on_hold)
+
+    def close(self, wall: int | None) -> Summary:
+        """Finish the figures, for a flush that is about to commit."""
+        summary, now = self.summary, self._windows.now
+        unapplied = self._windows.take_tally()._asdict()
+        summary.outcomes.update(unapplied, dead_letter=len(self.dead_letters))
+        summary.outcomes["applied"] = self._events - sum(unapplied.values())
+        if summary.lag and wall is not None and now is not None:
+            summary.lag_seconds = max(wall - now, 0) / 1e6
+        return summary
+
+    def _within_segment_limit(self, intake: Intake) -> Events:
+        events = intake.events
+        refused = self._windows.overflow(events)
+        if refused is None or not refused.any():
+            return events
+        reason = (
+            f"{self._settings.segment_field} has more than {self._settings.max_segments:,} "
+            "values at one time: check --segment-field, or raise --max-segments"
+        )
+        if intake.dead_letter is None:
+            raise InputError(reason)
+        self._reject([intake.dead_letter(row, reason) for row in np.flatnonzero(refused).tolist()])
+        return events.take(np.flatnonzero(~refused))
+
+    def _reject(self, letters: Sequence[DeadLetter]) -> None:
+        self.dead_letters += letters
+        self._dead_bytes += sum(len(letter.value or b"") for letter in letters)
+
+    def _judge_trial(self, warn: bool) -> None:
+        if len(self.dead_letters) >= TRIAL_RECORDS:
+            reasons = Counter(letter.reason for letter in self.dead_letters)
+            raise InputError(
+                f"the first {TRIAL_RECORDS:,} records are all bad, so none was committed: "
+                f"{reasons.most_common(1)[0][0]}"
+            )
+        if warn:
+            reason = self.dead_letters[0].reason
+            log.warning("no record so far is good, and none is committed until one is: %s", reason)

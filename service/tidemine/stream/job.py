@@ -1,0 +1,130 @@
+"""A job's windows, miners and progress: all that one flush turns into one commit."""
+
+import logging
+
+from tidemine.settings.job import JobSettings
+from tidemine.stream.checkpoint import Checkpoint, Records, describe, window_options
+from tidemine.stream.inflow import Inflow
+from tidemine.stream.ports import Clock, Flush, Message, Summary
+from tidemine.stream.publisher import Publisher, empty
+from tidemine.window.segments import Change, Windows
+from tidemine.window.state import Journal, restore
+
+log = logging.getLogger(__name__)
+
+FULL_ROUND_SECONDS = 60
+"""With snapshots only, a quiet segment still needs one before retention deletes its last."""
+WARNING_SECONDS = 60
+"""Least time between two log lines about dead letters."""
+
+
+class Job:
+    """Restores the windows from `stored`, the state topic's records, and mines them once.
+
+    With no records the job is new, and with None it keeps no state. `pin_start` commits a new job's
+    first offsets before it has read anything, for a start such as "latest" that would move.
+    Without `publish` it makes no rules and no messages until `publisher.snapshots` is called.
+    """
+
+    def __init__(
+        self,
+        settings: JobSettings,
+        stored: Records | None = None,
+        input_topic: str | None = None,
+        *,
+        pin_start: bool = False,
+        publish: bool = True,
+    ) -> None:
+        self.settings, self._pin_start, self._publish = settings, pin_start, publish
+        described = describe(settings, input_topic)
+        found = Checkpoint.load(stored) if stored else None
+        if found:
+            found.require_same_meaning(described)
+            found.settings = described
+        self.resumed = found is not None
+        self._checkpoint = found or Checkpoint(described)
+        self._windows, self._journal = _open_windows(settings, stored)
+        self.inflow = Inflow(settings, self._windows, self._checkpoint)
+        self.publisher = Publisher(settings, self._windows, self._checkpoint)
+        self._snapshot_due = self._next_warning = -float("inf")
+        if found:
+            self._catch_up()
+
+    @property
+    def offsets(self) -> dict[int, int]:
+        """Where a source goes on from; empty for a new job."""
+        return dict(self._checkpoint.offsets)
+
+    @property
+    def marks(self) -> dict[int, int]:
+        return dict(self._checkpoint.marks)
+
+    def pass_time(self, seconds: float, wall: int | None) -> None:
+        if wall is not None:
+            self._windows.pass_time(round(seconds * 1e6), wall)
+
+    def flush(self, clock: Clock, ended: bool = False) -> Flush | None:
+        """What to commit, or None if nothing happened. `ended` says that the input has."""
+        checkpoint, inflow = self._checkpoint, self.inflow
+        if inflow.on_hold:
+            return None
+        with inflow.summary.timing("window"):
+            taken = self._windows.take()
+        changes = list(filter(self.publisher.is_news, taken))
+        if ended and not (changes or self.publisher.segments or self.settings.segment_field):
+            changes = [empty(None)]
+        # Every reader must learn of lost input, not only those of the segments that changed.
+        everyone = clock.seconds() >= self._snapshot_due or inflow.summary.lost > 0
+        news = bool(changes or (everyone and self.publisher.segments))
+        if not (news or taken or self._must_commit_offsets()):
+            return None
+        summary = inflow.close(clock.wall())
+        messages = self._advance(changes, everyone, clock, summary) if news else []
+        summary.totals = self.publisher.totals()
+        with summary.timing("state"):
+            state = self._journal.records(checkpoint.dump()) if self._journal else []
+        self.inflow = Inflow(self.settings, self._windows, checkpoint)
+        if letters := inflow.dead_letters:
+            self._log_dead_letters(len(letters), letters[0].reason, clock)
+        return Flush(checkpoint.flush, messages, letters, state, self.offsets, summary)
+
+    def _advance(
+        self, changes: list[Change], everyone: bool, clock: Clock, summary: Summary
+    ) -> list[Message]:
+        """Mine what changed under the next flush number, and say so."""
+        publisher, period = self.publisher, self.settings.snapshot_every.total_seconds()
+        self._checkpoint.flush += 1
+        with summary.timing("mine"):
+            publisher.mine(changes)
+        names = list(publisher.segments) if everyone else [change.segment for change in changes]
+        if everyone:
+            self._snapshot_due = clock.seconds() + (period or FULL_ROUND_SECONDS)
+        messages = publisher.publish(names, everyone, summary) if self._publish else []
+        publisher.free(names)
+        return messages
+
+    def _must_commit_offsets(self) -> bool:
+        inflow = self.inflow
+        underway = self._checkpoint.proven or inflow.summary.outcomes["skipped"] > 0
+        return bool(inflow.dead_letters) or (inflow.advanced and (underway or self._pin_start))
+
+    def _catch_up(self) -> None:
+        """Mine the restored windows as of the last flush, so that the next one tells only news."""
+        held = [change for change in self._windows.take() if not change.gone]
+        # A shorter window may have emptied a segment that readers still hold.
+        emptied = self._checkpoint.segments.keys() - {change.segment for change in held}
+        self.publisher.mine([*held, *map(empty, sorted(emptied, key=str))])
+        size = sum(change.size for change in held)
+        log.info("restored %d transactions as of flush %d", size, self._checkpoint.flush)
+
+    def _log_dead_letters(self, count: int, reason: str, clock: Clock) -> None:
+        if clock.seconds() >= self._next_warning:
+            self._next_warning = clock.seconds() + WARNING_SECONDS
+            log.warning("%d records are dead letters in this flush; the first: %s", count, reason)
+
+
+def _open_windows(settings: JobSettings, stored: Records | None) -> tuple[Windows, Journal | None]:
+    if stored is None:
+        return Windows(settings, **window_options(settings)), None
+    restored = restore(stored, settings, **window_options(settings))
+    return restored.windows, restored.journal

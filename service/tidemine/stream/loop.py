@@ -1,0 +1,77 @@
+"""The one flush loop. `run`, `demo` and `mine` differ only in its source, sink and clock."""
+
+from collections.abc import Callable
+from threading import Event
+
+from tidemine.stream.job import Job
+from tidemine.stream.ports import Clock, Flush, Sink, Source
+
+READ_RECORDS = 100_000
+"""Most records asked of a source at once."""
+READ_SECONDS = 0.25
+"""Longest wait for a source, and so for a request to stop."""
+BACKLOG_RECORDS = 10_000
+"""With this many waiting, a flush that is due is put off..."""
+BACKLOG_SECONDS = 5.0
+"""...but not past this long after the last one ended."""
+
+
+def run_loop(
+    job: Job,
+    source: Source,
+    sink: Sink,
+    clock: Clock,
+    stop: Event | None = None,
+    committed: Callable[[Flush], None] | None = None,
+) -> None:
+    """Flush until the source ends or `stop` is set; what was read by then is flushed too.
+
+    After an exception the job may be ahead of what was committed, and must not be used again.
+    """
+    reading = _Reading(job, source, clock, stop or Event())
+    while not reading.ended:
+        reading.until_due()  # 1. Move the windows.
+        flush = job.flush(clock, ended=reading.exhausted)  # 2. Mine, compare and encode.
+        if flush is None:
+            continue
+        with flush.summary.timing("commit"):
+            sink.commit(flush)  # 3. Write messages, dead letters, state and offsets as one.
+        if committed:
+            committed(flush)  # 4. Only now let it be seen.
+
+
+class _Reading:
+    """Decides how much goes into each flush."""
+
+    def __init__(self, job: Job, source: Source, clock: Clock, stop: Event) -> None:
+        self._job, self._source, self._clock, self._stop = job, source, clock, stop
+        self._interval = job.settings.flush_interval.total_seconds()
+        self._last_read = clock.seconds()
+        # A restored window is published at once: its readers have waited through the takeover.
+        self._due = self._last_read + (0 if job.resumed else self._interval)
+        self.exhausted = False
+        self.ended = False
+
+    def until_due(self) -> None:
+        began = self._clock.seconds()
+        while room := self._job.inflow.room():
+            lag = self._read(min(room, READ_RECORDS))
+            self.ended = self.exhausted or self._stop.is_set()
+            behind = lag >= BACKLOG_RECORDS and self._last_read < began + BACKLOG_SECONDS
+            if self.ended or (self._last_read >= self._due and not behind):
+                break
+        self._due = self._clock.seconds() + self._interval
+
+    def _read(self, limit: int) -> int:
+        """Hand one read to the job, and return how many records still wait."""
+        # Once a flush is overdue a source still gets a moment, so that a backlog is not spun on.
+        timeout = min(max(self._due - self._clock.seconds(), 0.001), READ_SECONDS)
+        intake = self._source.read(limit, timeout)
+        before, self._last_read = self._last_read, self._clock.seconds()
+        if intake is None:
+            self.exhausted = True
+            return 0
+        self._job.inflow.absorb(intake, self._clock.wall())
+        if intake.idle:
+            self._job.pass_time(self._last_read - before, self._clock.wall())
+        return intake.lag

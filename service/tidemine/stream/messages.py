@@ -1,0 +1,106 @@
+"""The schema of the output topic, and the same content as columns. See docs/messages.md.
+
+Readers ignore fields that they do not know, so adding one does not change the schema's number.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+# pydantic needs this TypedDict before Python 3.12. Rows are not models, which parse slower.
+from typing_extensions import TypedDict
+
+from tidemine.baskets import Baskets, Item
+from tidemine.mining.results import Itemsets, Rules
+
+
+class ItemsetKey(TypedDict):
+    items: tuple[str, ...]
+
+
+class ItemsetRow(ItemsetKey):
+    count: int
+    support: float
+    maximal: bool
+
+
+class RuleKey(TypedDict):
+    antecedent: tuple[str, ...]
+    consequent: tuple[str, ...]
+
+
+class RuleRow(RuleKey):
+    count: int
+    antecedent_count: int
+    support: float
+    confidence: float
+    lift: float
+
+
+class WindowFacts(BaseModel):
+    size: int
+    added: int
+    removed: int
+    start: datetime | None = None
+    end: datetime | None = None
+
+
+class Header(BaseModel):
+    """What every part of a message repeats."""
+
+    model_config = ConfigDict(frozen=True)
+
+    version: Literal[1] = Field(default=1, alias="schema")
+    type: Literal["snapshot", "diff"]
+    full: bool = False
+    """Every segment has a snapshot in this flush, so a reader may start here."""
+    segment: str | None
+    flush: int
+    previous: int | None
+    part: int = 0
+    parts: int = 1
+    offsets: dict[int, int]
+    lag: int = 0
+    lost: int = 0
+    window: WindowFacts
+    min_count: int
+    rules_min_count: int
+    limited: bool
+
+
+class Part(Header):
+    """One record of the output topic: a whole message, unless it had to be cut."""
+
+    itemsets: list[ItemsetRow]
+    rules: list[RuleRow]
+    dropped_itemsets: list[ItemsetKey]
+    dropped_rules: list[RuleKey]
+    emerged: list[tuple[str, ...]]
+    declined: list[tuple[str, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class Uncounted:
+    """Itemsets as a reader knows the emerged and declined ones: by their items alone."""
+
+    names: Sequence[Item]
+    items: Baskets
+
+    def __len__(self) -> int:
+        return self.items.size
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    """One message as columns. A list that is None is empty."""
+
+    header: Header
+    itemsets: Itemsets | None = None
+    rules: Rules | None = None
+    dropped_itemsets: Itemsets | None = None
+    dropped_rules: Rules | None = None
+    emerged: Itemsets | Uncounted | None = None
+    declined: Itemsets | Uncounted | None = None

@@ -1,0 +1,123 @@
+"""Mines the windows that changed, and decides which message each segment gets."""
+
+import logging
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from tidemine.baskets import NO_CHANGE
+from tidemine.settings.job import JobSettings
+from tidemine.settings.window import MICROSECOND
+from tidemine.stream.checkpoint import Checkpoint, Published
+from tidemine.stream.encoding import encode
+from tidemine.stream.messages import Header, Results, WindowFacts
+from tidemine.stream.ports import Message, Summary, Totals
+from tidemine.stream.segment import Segment
+from tidemine.window.segments import Change, Windows
+
+log = logging.getLogger(__name__)
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class Publisher:
+    """Its work is that of flush number `checkpoint.flush`, and it touches no other segments."""
+
+    def __init__(self, settings: JobSettings, windows: Windows, checkpoint: Checkpoint) -> None:
+        self._settings, self._windows, self._checkpoint = settings, windows, checkpoint
+        self._totals: dict[str | None, Totals] = {}
+        self.segments: dict[str | None, Segment] = {}
+
+    def is_news(self, change: Change) -> bool:
+        """A segment that came and went between two flushes is none."""
+        return not change.gone or change.segment in self.segments
+
+    def mine(self, changes: Iterable[Change]) -> None:
+        flush = self._checkpoint.flush
+        for change in changes:
+            if change.segment in self.segments:
+                self.segments[change.segment].update(change, flush)
+            else:
+                self.segments[change.segment] = Segment(self._settings, change, flush)
+
+    def publish(self, names: Iterable[str | None], full: bool, summary: Summary) -> list[Message]:
+        """`full` says that these are all the segments, and that each gets a snapshot."""
+        messages = []
+        for name in names:
+            segment = self.segments[name]
+            with summary.timing("rules"):
+                header = self._header(name, full, summary.lag)
+            with summary.timing("encode"):
+                results = segment.results(header)
+                key = (self._settings.name if name is None else name).encode()
+                parts = encode(results, self._settings.max_message_bytes)
+            messages += [Message(key, part) for part in parts]
+            summary.emerged += len(results.emerged or ())
+            summary.declined += len(results.declined or ())
+            self._remember(header, segment)
+        return messages
+
+    def free(self, names: Iterable[str | None]) -> None:
+        """Forget those of these segments that have emptied."""
+        for name in names:
+            if self.segments[name].gone:
+                del self.segments[name]
+                self._totals.pop(name, None)
+                self._checkpoint.segments.pop(name, None)
+
+    def snapshots(self) -> list[Results]:
+        """Every segment as it stands, in order of name."""
+        names = sorted(self.segments, key=str)
+        return [self.segments[name].results(self._header(name, True, 0)) for name in names]
+
+    def totals(self) -> Totals:
+        if not self._totals:
+            return Totals()
+        *summed, thresholds = zip(*self._totals.values(), strict=True)
+        return Totals._make([*map(sum, summed), max(thresholds)])
+
+    def _header(self, name: str | None, full: bool, lag: int) -> Header:
+        checkpoint, segment = self._checkpoint, self.segments[name]
+        last = checkpoint.segments.get(name)
+        added, removed = segment.slide(checkpoint.flush)
+        window = WindowFacts(size=segment.snapshot.size, added=added, removed=removed)
+        if self._windows.start is not None and self._windows.now is not None:
+            window.start, window.end = _moment(self._windows.start), _moment(self._windows.now)
+        diff = segment.has_base and not full and self._settings.snapshot_every
+        return Header(
+            type="diff" if diff else "snapshot",
+            full=full,
+            segment=name,
+            flush=checkpoint.flush,
+            previous=last.flush if last else None,
+            offsets=dict(sorted(checkpoint.offsets.items())),
+            lag=lag,
+            lost=checkpoint.lost,
+            window=window,
+            min_count=segment.snapshot.min_count,
+            rules_min_count=segment.report.rules_min_count,
+            limited=segment.limited,
+        )
+
+    def _remember(self, header: Header, segment: Segment) -> None:
+        name, before = header.segment, self._totals.get(header.segment, Totals())
+        self._totals[name] = segment.totals()
+        self._checkpoint.segments[name] = Published(
+            header.flush, header.min_count, header.rules_min_count
+        )
+        if header.limited and not before.limited:
+            log.warning(
+                "too many patterns%s: publishing itemsets from count %d and rules from %d",
+                "" if name is None else f" in segment {name!r}",
+                header.min_count,
+                header.rules_min_count,
+            )
+
+
+def empty(name: str | None) -> Change:
+    """Stands for a window that holds nothing."""
+    return Change(name, NO_CHANGE, [], 0, gone=name is not None)
+
+
+def _moment(micros: int) -> datetime:
+    """A long enough window would start before the calendar does."""
+    return _EPOCH + max(micros * MICROSECOND, datetime.min.replace(tzinfo=UTC) - _EPOCH)

@@ -1,0 +1,153 @@
+"""Rebuilds a job's current results from its output topic.
+
+A segment is held only while it is exact: from a snapshot, through every diff after it.
+"""
+
+import logging
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import TypeAlias
+
+import numpy as np
+from pydantic import ValidationError
+
+from tidemine.baskets import Baskets, Ints
+from tidemine.errors import InputError
+from tidemine.mining.results import Itemsets, Rules
+from tidemine.stream.messages import Header, Part, Results, Uncounted
+
+log = logging.getLogger(__name__)
+
+Items: TypeAlias = tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Held:
+    """A segment as of `header.flush`."""
+
+    header: Header
+    itemsets: dict[Items, tuple[int, bool]] = field(default_factory=dict)
+    """The count of each closed itemset, and whether it is maximal."""
+    rules: dict[tuple[Items, Items], tuple[int, int]] = field(default_factory=dict)
+    """By antecedent and consequent: the rule's count and the antecedent's."""
+    emerged: list[Items] = field(default_factory=list)
+    declined: list[Items] = field(default_factory=list)
+
+    def apply(self, header: Header, parts: Sequence[Part]) -> None:
+        self.header = header
+        self.emerged = [items for part in parts for items in part.emerged]
+        self.declined = [items for part in parts for items in part.declined]
+        for part in parts:
+            for dropped in part.dropped_itemsets:
+                self.itemsets.pop(dropped["items"], None)
+            for ended in part.dropped_rules:
+                self.rules.pop((ended["antecedent"], ended["consequent"]), None)
+            for row in part.itemsets:
+                self.itemsets[row["items"]] = row["count"], row["maximal"]
+            for rule in part.rules:
+                sides = rule["antecedent"], rule["consequent"]
+                self.rules[sides] = rule["count"], rule["antecedent_count"]
+
+    def results(self) -> Results:
+        """The snapshot that the job would have sent for this flush, support and lift included."""
+        names = sorted({*chain.from_iterable(chain(self.itemsets, self.declined))})
+        codes = {name: code for code, name in enumerate(names)}
+        counts, maximal = _columns(self.itemsets.values())
+        itemsets = Itemsets(
+            names=names,
+            items=_baskets(self.itemsets, codes),
+            counts=counts,
+            maximal=maximal.astype(np.bool_),
+            size=self.header.window.size,
+        )
+        return Results(
+            self.header.model_copy(update={"type": "snapshot"}),
+            itemsets.sorted(),
+            self._rules(itemsets, codes).sorted(),
+            emerged=Uncounted(names, _baskets(self.emerged, codes)),
+            declined=Uncounted(names, _baskets(self.declined, codes)),
+        )
+
+    def _rules(self, itemsets: Itemsets, codes: Mapping[str, int]) -> Rules:
+        # An item's count is that of the most frequent closed itemset that holds it.
+        item_counts = np.zeros(len(codes), np.int32)
+        offsets, items = itemsets.items
+        np.maximum.at(item_counts, items, np.repeat(itemsets.counts, np.diff(offsets)))
+        consequents = _baskets([sides[1] for sides in self.rules], codes)
+        counts, antecedent_counts = _columns(self.rules.values())
+        return Rules(
+            names=itemsets.names,
+            antecedents=_baskets([sides[0] for sides in self.rules], codes),
+            consequents=consequents,
+            counts=counts,
+            antecedent_counts=antecedent_counts,
+            consequent_counts=item_counts[consequents.items],
+            size=itemsets.size,
+        )
+
+
+class Reader:
+    """Takes the records of an output topic, each segment's in order, from any point on."""
+
+    def __init__(self) -> None:
+        self.segments: dict[str | None, Held] = {}
+        self.gaps = 0
+        """How often a message was missed. Its segment is not held again until a snapshot."""
+        self._parts: dict[str | None, list[Part]] = {}
+
+    def read(self, value: bytes) -> Header | None:
+        """Returns a message's header once its last part has been applied."""
+        part = _parse(value)
+        segment = part.segment
+        parts = self._parts.pop(segment, [])
+        held = self.segments.get(segment)
+        if parts and (part.flush, part.part) != (parts[0].flush, len(parts)):
+            parts = []
+        if held and (part.previous != held.header.flush or part.part != len(parts)):
+            self._note_gap(held.header, part)
+            held = None
+        if part.part != len(parts) or (held is None and part.type == "diff"):
+            return None
+        parts.append(part)
+        if len(parts) < part.parts:
+            self._parts[segment] = parts
+            return None
+        return self._apply(held, parts)
+
+    def _apply(self, held: Held | None, parts: list[Part]) -> Header:
+        fields = parts[0].model_dump(include=Header.model_fields.keys() - {"parts"}, by_alias=True)
+        header = Header.model_validate(fields)
+        if held is None or header.type == "snapshot":
+            held = self.segments[header.segment] = Held(header)
+        held.apply(header, parts)
+        if header.segment is not None and header.window.size == 0:
+            del self.segments[header.segment]
+        return header
+
+    def _note_gap(self, last: Header, part: Part) -> None:
+        self.gaps += 1
+        del self.segments[last.segment]
+        where = "" if last.segment is None else f" of segment {last.segment!r}"
+        log.warning("output%s is missing between flushes %d and %d", where, last.flush, part.flush)
+
+
+def _parse(value: bytes) -> Part:
+    try:
+        return Part.model_validate_json(value)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        if first["loc"] == ("schema",):
+            raise InputError("a message has a newer schema than 1: upgrade tidemine") from None
+        cause = ": ".join([*map(str, first["loc"][:1]), first["msg"]])
+        raise InputError(f"a record is not tidemine's output ({cause}): check the topic") from None
+
+
+def _columns(pairs: Iterable[tuple[int, int]]) -> tuple[Ints, Ints]:
+    flat = np.fromiter(chain.from_iterable(pairs), np.int32)
+    return flat[0::2].copy(), flat[1::2].copy()
+
+
+def _baskets(lists: Collection[Items], codes: Mapping[str, int]) -> Baskets:
+    items = np.fromiter(map(codes.__getitem__, chain.from_iterable(lists)), np.int32)
+    return Baskets(np.cumsum([0, *map(len, lists)]), items)

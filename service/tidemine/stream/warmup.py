@@ -1,0 +1,42 @@
+"""Reaches every kernel of a job once, so that no real flush waits for the compiler."""
+
+import orjson
+
+from tidemine.events import decoder
+from tidemine.events.records import Records
+from tidemine.mining import warmup
+from tidemine.settings.job import JobSettings
+from tidemine.settings.validation import validated
+from tidemine.stream.job import Job
+from tidemine.stream.loop import run_loop
+from tidemine.stream.ports import StillClock
+from tidemine.stream.replay import CallSink, Replay
+from tidemine.window.state import restore
+
+_JOBS = (
+    {"window": 3},
+    {"window": 3, "id_field": "key", "segment_field": "segment"},
+    {"window": "3s", "session_field": "key", "session_gap": "2s"},
+)
+
+
+def compile_kernels() -> None:
+    decoder.compile_kernels()
+    warmup.compile_kernels()
+    for job in _JOBS:
+        _rehearse(
+            validated(JobSettings, job | {"min_count": 1, "flush_size": 2, "time_field": "t"})
+        )
+
+
+def _rehearse(settings: JobSettings) -> None:
+    """Run a few flushes, and restore their state."""
+    values = [
+        orjson.dumps({"items": ["a", n % 3, n], "key": n % 5, "segment": "s", "t": 1.7e9 + n})
+        for n in range(12)
+    ]
+    events = decoder.Decoder(settings).decode(Records.of(values), 2 * 10**15).events
+    state: dict[bytes, bytes | None] = {}
+    sink = CallSink(lambda flush: state.update(flush.state))
+    run_loop(Job(settings, {}), Replay([events]), sink, StillClock())
+    restore(state, settings, sessions=bool(settings.session_field)).windows.take()

@@ -1,0 +1,94 @@
+"""Writes the pages that are made from the code: `python -m tests.cli.reference`."""
+
+from pathlib import Path
+
+import click
+
+from tidemine.cli import tidemine
+from tidemine.cli.options import commands_of, settings_of
+from tidemine.metrics import Metrics
+from tidemine.settings.sources import flag
+
+DOCS = Path(__file__).parents[2] / "docs"
+NOTICE = "<!-- Made from the code by `python -m tests.cli.reference`. -->"
+
+SETTINGS = """\
+Each setting has three spellings. A flag overrides the environment, which overrides the file.
+
+| where | one value | several | `KEY=VALUE` pairs |
+| --- | --- | --- | --- |
+| flag | `--min-support 1%` | `--where a=1 --where b=2` | `--kafka client_id=x` |
+| environment | `TIDEMINE_MIN_SUPPORT=1%` | `TIDEMINE_WHERE='["a=1", "b=2"]'` | \
+`TIDEMINE_KAFKA__CLIENT_ID=x` |
+| TOML file | `min_support = "1%"` | `where = ["a=1", "b=2"]` | `kafka.client_id = "x"` |
+
+`--config FILE` or `TIDEMINE_CONFIG` names the file. One file can serve every command, and a key
+that no command has is an error. Pairs add up over the three places, so a password can stay in the
+environment. An empty variable counts as unset.
+
+A duration has a unit: `100ms`, `30s`, `5m`, `2h`, `30d` or `1h30m`. `TIDEMINE_CACHE_DIR` moves the
+cache of compiled code from the user's cache folder.
+"""
+
+METRICS = """\
+`run` and `demo` listen on `--http` (127.0.0.1:8000).
+
+| path | answer |
+| --- | --- |
+| `/healthz` | 200 while the process is alive, whatever its status. |
+| `/readyz` | 200 while the status is `running`, else 503, with the status and its reason. |
+| `/metrics` | The table below and the usual `process_` metrics, in Prometheus's text format. |
+
+Figures about events and patterns move only when a flush has committed, and a standby's window
+gauges are 0. No label holds an item or a segment, so the number of series is fixed.
+"""
+
+
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    escaped = ([cell.replace("|", "&#124;").replace("*", r"\*") for cell in line] for line in lines)
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in escaped)
+
+
+def settings_page():
+    users = {}
+    for command_name, command in commands_of(click.Context(tidemine)).items():
+        for name, option in settings_of(command).items():
+            choices = (option.metavar or "").split("|")
+            meaning = option.meaning + f" One of {', '.join(choices)}." * (len(choices) > 1)
+            users.setdefault((name, meaning), {})[command_name] = option.usual
+    rows = [
+        [f"`{flag(name)}`", defaults(usual), ", ".join(usual), meaning]
+        for (name, meaning), usual in users.items()
+    ]
+    headings = ["setting", "default", "commands", "meaning"]
+    return f"# Settings\n\n{NOTICE}\n\n{SETTINGS}\n{table(headings, rows)}"
+
+
+def defaults(usual):
+    """One value, or else each command's own."""
+    if len(values := set(usual.values())) == 1:
+        return values.pop()
+    return ", ".join(f"{value or 'unset'} ({command})" for command, value in usual.items())
+
+
+def metrics_page():
+    families = [family for family in Metrics().registry.collect() if "tidemine" in family.name]
+    rows = [
+        [
+            f"`{family.name}{'_total' * (family.type == 'counter')}`",
+            family.type,
+            family.documentation,
+        ]
+        for family in families
+    ]
+    return f"# Metrics and health\n\n{NOTICE}\n\n{METRICS}\n" + table(
+        ["metric", "type", "meaning"], rows
+    )
+
+
+PAGES = {"settings.md": settings_page, "metrics.md": metrics_page}
+
+if __name__ == "__main__":
+    for name, page in PAGES.items():
+        (DOCS / name).write_text(page(), encoding="utf-8")

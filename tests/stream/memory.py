@@ -1,0 +1,122 @@
+"""A job whose topic, output and clock are in memory, so that its tests never sleep."""
+
+import json
+from collections import deque
+
+import numpy as np
+
+from tidemine.events.batch import NO_EVENTS
+from tidemine.events.decoder import Decoder
+from tidemine.events.records import Records
+from tidemine.settings.job import JobSettings
+from tidemine.stream.job import Job
+from tidemine.stream.loop import run_loop
+from tidemine.stream.monitor import Monitor
+from tidemine.stream.ports import DeadLetter, Intake
+from tidemine.stream.reader import Reader
+
+START = 1_700_000_000
+
+
+def baskets(text, **fields):
+    """Events from words, with a letter for each item."""
+    return [{"items": list(word), **fields} for word in text.split()]
+
+
+class Clock:
+    def __init__(self):
+        self.now = 0.0
+
+    def seconds(self):
+        return self.now
+
+    def wall(self):
+        return round((START + self.now) * 1e6)
+
+
+class Topic:
+    """Plays a script. A dict or bytes is a record, a number is that many seconds of silence, and
+    an Intake is handed over as it is. Each record takes `cost` seconds to read."""
+
+    def __init__(self, script, settings, clock, offset, cost, fetch):
+        self.script, self.clock, self.offset = deque(script), clock, offset
+        self.decoder, self.cost, self.fetch = Decoder(settings), cost, fetch
+
+    def read(self, limit, timeout):
+        if not self.script:
+            return None
+        if isinstance(self.script[0], Intake):
+            return self.script.popleft()
+        if isinstance(self.script[0], int | float):
+            return self.wait(timeout)
+        values = []
+        limit = min(limit, self.fetch)
+        while self.script and isinstance(self.script[0], dict | bytes) and len(values) < limit:
+            record = self.script.popleft()
+            values.append(record if isinstance(record, bytes) else json.dumps(record).encode())
+        return self.decode(values)
+
+    def wait(self, timeout):
+        silence = self.script.popleft()
+        self.clock.now += min(silence, timeout)
+        if silence > timeout:
+            self.script.appendleft(silence - timeout)
+        return Intake(NO_EVENTS, {0: self.offset}, idle=True)
+
+    def decode(self, values):
+        self.clock.now += self.cost * len(values)
+        first, wall = self.offset, self.clock.wall()
+        self.offset += len(values)
+        records = Records.of(values, None, np.full(len(values), wall // 1000))
+        decoded = self.decoder.decode(records, wall)
+
+        def letter(row, reason):
+            return DeadLetter(0, first + int(row), None, values[row], reason)
+
+        return Intake(
+            decoded.events,
+            {0: self.offset},
+            marks={0: wall},
+            dead_letters=[letter(row, reason) for row, reason in decoded.rejected],
+            skipped=decoded.skipped,
+            lag=len(self.script) if self.cost else 0,
+            dead_letter=lambda row, reason: letter(decoded.rows[row], reason),
+        )
+
+
+class Cluster:
+    """What outlives a job: its output and its state. Each `run` is a new process."""
+
+    def __init__(self, **settings):
+        self.settings, self.clock = settings, Clock()
+        self.flushes, self.state, self.reader = [], {}, Reader()
+        self.after_commit = lambda flush: None
+
+    def run(self, script, cost=0, fetch=10**9, topic="in", pin_start=False, stop=None, **changes):
+        settings = JobSettings(**self.settings | changes)
+        self.job = Job(settings, dict(self.state), topic, pin_start=pin_start)
+        self.monitor = Monitor()
+        source = Topic(script, settings, self.clock, self.job.offsets.get(0, 0), cost, fetch)
+        run_loop(self.job, source, self, self.clock, stop, self.monitor.committed)
+        return self
+
+    def commit(self, flush):
+        self.flushes.append(flush)
+        self.state = {k: v for k, v in (self.state | dict(flush.state)).items() if v is not None}
+        for message in flush.messages:
+            self.reader.read(message.value)
+        self.after_commit(flush)
+
+    @property
+    def messages(self):
+        return [json.loads(message.value) for flush in self.flushes for message in flush.messages]
+
+    def field(self, *names):
+        return [tuple(message[name] for name in names) for message in self.messages]
+
+    def counts(self, segment=None):
+        held = self.reader.segments[segment].itemsets
+        return {"".join(items): count for items, (count, _) in held.items()}
+
+    def metric(self, name, **labels):
+        return self.monitor.metrics.registry.get_sample_value(f"tidemine_{name}", labels)

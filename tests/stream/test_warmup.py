@@ -1,0 +1,21 @@
+import subprocess
+import sys
+
+UNCOMPILED = """
+import gc
+from numba.core.dispatcher import Dispatcher
+from tidemine.cli.compiling import compile_all
+
+compile_all()
+for found in gc.get_objects():
+    if isinstance(found, Dispatcher) and found.targetoptions.get("nogil"):
+        print(found.py_func.__module__, found.py_func.__name__, len(found.signatures))
+"""
+
+
+def test_one_call_compiles_every_kernel_that_a_job_imports():
+    done = subprocess.run([sys.executable, "-c", UNCOMPILED], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    kernels = [line.split() for line in done.stdout.splitlines() if line.startswith("tidemine")]
+    assert {"events", "window", "mining", "stream"} <= {row[0].split(".")[1] for row in kernels}
+    assert [row for row in kernels if row[2] == "0"] == []

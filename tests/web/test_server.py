@@ -1,0 +1,70 @@
+import json
+import logging
+from urllib.error import HTTPError, URLError
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tidemine.errors import SettingsError
+from tidemine.settings.job import HttpSettings
+from tidemine.stream.monitor import Monitor, Status
+from tidemine.stream.ports import Flush, Summary, Totals
+from tidemine.web.server import serve
+
+
+def get(url):
+    try:
+        with build_opener(ProxyHandler({})).open(url, timeout=30) as response:
+            return response.status, response.read().decode()
+    except HTTPError as error:
+        return error.code, error.read().decode()
+
+
+def samples(url):
+    families = text_string_to_metric_families(get(f"{url}/metrics")[1])
+    return {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
+
+
+def test_one_status_shows_in_logs_readiness_and_the_gauge(caplog):
+    caplog.set_level(logging.INFO)
+    monitor = Monitor()
+    with serve("127.0.0.1:0", monitor) as url:
+        for status in Status:
+            monitor.enter(status, "why")
+            code, body = get(f"{url}/readyz")
+            assert code == (200 if status is Status.RUNNING else 503)
+            assert json.loads(body) == {"status": status, "reason": "why"}
+            assert get(f"{url}/healthz")[0] == 200
+            shown = samples(url)
+            assert [other for other in Status if shown["tidemine_status", other]] == [status]
+            assert f"{status}: why" in caplog.text
+        assert shown["tidemine_restores_total",] == 1
+    with pytest.raises(URLError):
+        get(f"{url}/healthz")
+
+
+def test_a_replica_that_loses_the_job_stops_showing_its_windows():
+    monitor = Monitor()
+    monitor.committed(Flush(1, [], [], [], {}, Summary(totals=Totals(transactions=7))))
+    with serve("0", monitor) as url:
+        assert samples(url)["tidemine_window_transactions",] == 7
+        monitor.enter(Status.STANDBY)
+        assert samples(url)["tidemine_window_transactions",] == 0
+
+
+def test_it_listens_on_loopback_unless_told_otherwise():
+    assert HttpSettings().http == "127.0.0.1:8000"
+    with serve(":0", Monitor()) as url:
+        assert url.startswith("http://127.0.0.1:")
+    with serve("off", Monitor()) as url:
+        assert url is None
+
+
+def test_a_busy_port_is_a_clear_error():
+    with (
+        serve("127.0.0.1:0", Monitor()) as url,
+        pytest.raises(SettingsError, match=r"already in use.*--http"),
+        serve(url.removeprefix("http://"), Monitor()),
+    ):
+        pass
