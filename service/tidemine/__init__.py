@@ -1,1 +1,33 @@
 """Exact frequent itemsets and association rules over a sliding window."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tidemine.errors import InputError, SettingsError, TidemineError, TooManyPatterns
+
+if TYPE_CHECKING:
+    from tidemine.miner import Miner
+    from tidemine.mining.results import Itemset, Itemsets, Rule, Rules
+    from tidemine.mining.snapshot import Snapshot
+
+__all__ = [
+    "InputError",
+    "Itemset",
+    "Itemsets",
+    "Miner",
+    "Rule",
+    "Rules",
+    "SettingsError",
+    "Snapshot",
+    "TidemineError",
+    "TooManyPatterns",
+]
+
+_HOMES = {"Miner": "miner", "Snapshot": "mining.snapshot"}
+
+
+def __getattr__(name: str) -> object:
+    """Import the miner on first use, so that `tidemine --help` does not wait for numba."""
+    if name not in __all__:
+        raise AttributeError(f"module 'tidemine' has no attribute {name!r}")
+    return getattr(import_module(f"tidemine.{_HOMES.get(name, 'mining.results')}"), name)

@@ -19,11 +19,27 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from tidemine\.([\w.]+) import", re.MULTILINE)
+_INNER = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls. It releases the GIL, and is cached on disk."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    return _cached(function)
+
+
+def in_place_kernel(function: F) -> F:
+    """A kernel that creates no array. Like a routine, it skips reference counting."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: F, **options: bool) -> F:
+    jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    compiled = jit(function)
     folder = _cache_folder(function.__module__)
     if folder is not None:
         # numba reads this global as caching is enabled; other users of numba keep their own.
@@ -35,14 +51,23 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def step(function: F) -> F:
+def routine(function: F) -> F:
     """Compile a function that only kernels call, and that creates no array.
 
     It skips numba's reference counting, which otherwise costs two atomic operations for each
     array in each call, and the wrappers that let Python call it.
     """
-    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(error_model="numpy", forceinline=True, **options)(function))
+    return cast(F, numba.njit(**_INNER)(function))
+
+
+def step(function: F) -> F:
+    """A routine that is compiled into each of its callers."""
+    return cast(F, numba.njit(forceinline=True, **_INNER)(function))
+
+
+def view(function: F) -> F:
+    """A step that returns part of an array, which numba allows only if it is pasted in."""
+    return cast(F, numba.njit(inline="always")(function))
 
 
 @cache

@@ -10,9 +10,7 @@ from tidemine.errors import SettingsError
 M = TypeVar("M", bound=BaseModel)
 
 
-def validated(
-    model: type[M], values: Mapping[str, object], spell: Callable[[str], str] = str
-) -> M:
+def validated(model: type[M], values: Mapping[str, object], spell: Callable[[str], str] = str) -> M:
     """The model built from `values`. `spell` writes a setting's name as the user knows it."""
     try:
         return model(**values)

@@ -1,0 +1,35 @@
+"""Record arrays, which give kernels fields with real names, and arrays that grow."""
+
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Records: TypeAlias = NDArray[Any]
+Codes: TypeAlias = NDArray[np.uint32]
+"""Indexes into other arrays. Unsigned, so numba does not test each for a negative wrap-around."""
+
+NO_CODES: Codes = np.zeros(0, np.uint32)
+
+A = TypeVar("A", bound=NDArray[Any])
+
+
+def record(names: str, kind: type = np.int64) -> np.dtype[Any]:
+    return np.dtype([(name, kind) for name in names.split()], align=True)
+
+
+def resized(array: A, used: int, length: int) -> A:
+    """A new array that starts with the first `used` entries of the old."""
+    fresh = np.empty_like(array, shape=length)
+    fresh[:used] = array[:used]
+    return fresh
+
+
+def grown(array: A, least: int, fill: int | None = None) -> A:
+    """The array itself if it has `least` entries, or else a longer copy, with room to spare."""
+    if least <= len(array):
+        return array
+    longer = resized(array, len(array), max(least, 2 * len(array)))
+    if fill is not None:
+        longer[len(array) :] = fill
+    return longer

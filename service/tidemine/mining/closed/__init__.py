@@ -1,0 +1,1 @@
+"""The closed engine: a search tree of closed itemsets that is updated in place."""

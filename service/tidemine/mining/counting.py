@@ -1,0 +1,162 @@
+"""Counts itemsets over the whole window, by lists where it is sparse and bitmaps where dense."""
+
+import numpy as np
+
+from tidemine.baskets import Baskets, Ints, Longs, Words
+from tidemine.jit import in_place_kernel, routine, step, view
+from tidemine.mining.arrays import Codes
+from tidemine.mining.bits import ONE, bit, lowest_bit, popcount
+from tidemine.mining.store import NO_BITMAP, Index, transaction
+
+_WORDS_A_STEP = 4
+"""Roughly how many bitmap words are combined in the time that one list entry takes."""
+
+
+def count(index: Index, itemsets: Baskets) -> Ints:
+    """How many transactions hold each of these non-empty itemsets."""
+    counts = np.empty(itemsets.size, np.int32)
+    _count_each(index, itemsets.offsets, itemsets.items.view(np.uint32), counts)
+    return counts
+
+
+@in_place_kernel
+def _count_each(index: Index, offsets: Longs, items: Codes, counts: Ints) -> None:
+    for k in range(len(counts)):
+        counts[k] = _find(index, items[offsets[k] : offsets[k + 1]])
+
+
+@view
+def occurrences(index: Index, itemset: Codes) -> Codes:
+    """The slots that hold a non-empty itemset, in order. The next call overwrites them."""
+    return index.found[: _find(index, itemset)]
+
+
+@routine
+def _find(index: Index, itemset: Codes) -> int:
+    rarest = itemset[0]
+    for item in itemset:
+        if index.counts[item] < index.counts[rarest]:
+            rarest = item
+    low, high = _live_words(index)
+    if _have_bitmaps(index, itemset) and high - low < index.counts[rarest] * (len(itemset) - 1):
+        found = 0
+        common = index.common[: high - low]
+        _intersect(index, itemset, common)
+        for w, word in enumerate(common):
+            while word:
+                index.found[found] = 64 * (low + w) + lowest_bit(word)
+                found += 1
+                word &= word - ONE
+        return found
+    found = 0
+    for slot in index.postings[_list_of(index, rarest)]:
+        index.found[found] = slot
+        found += index.alive[slot]
+    for item in itemset:
+        if item != rarest:
+            found = _keep_holders(index, item, index.found[:found])
+    return found
+
+
+@step
+def is_dense(index: Index, itemset: Codes, expected: int, extensions: Codes) -> bool:
+    """Whether bitmaps count these extensions sooner than reading `expected` transactions."""
+    totals = index.totals[0]
+    low, high = _live_words(index)
+    words = (high - low + 16) * (len(extensions) + len(itemset))
+    cheaper = words * totals.size <= _WORDS_A_STEP * expected * (totals.entries + 8 * totals.size)
+    return cheaper and _have_bitmaps(index, itemset) and _have_bitmaps(index, extensions)
+
+
+@routine
+def tally(index: Index, itemset: Codes, expected: int, extensions: Codes, counts: Ints) -> None:
+    """Count the itemset, which about `expected` transactions hold, with each extension."""
+    if is_dense(index, itemset, expected, extensions):
+        low, high = _live_words(index)
+        common = index.common[: high - low]
+        _intersect(index, itemset, common)
+        for j, item in enumerate(extensions):
+            bitmap = index.bitmaps[index.bitmap_of[item]][low:high]
+            total = 0
+            for w in range(len(common)):
+                total += popcount(common[w] & bitmap[w])
+            counts[j] = total
+        return
+    # Only the marks of the extensions are cleared and read; the others may hold anything.
+    for item in extensions:
+        index.marks[item] = 0
+    for slot in occurrences(index, itemset):
+        for item in transaction(index, slot):
+            index.marks[item] += ONE
+    for j, item in enumerate(extensions):
+        counts[j] = index.marks[item]
+
+
+@step
+def project(index: Index, slots: Codes, items: Codes, words: Words) -> None:
+    """For each item, a word that tells which of up to 64 slots hold it."""
+    for item in items:
+        index.marks[item] = 0
+    for k, slot in enumerate(slots):
+        for item in transaction(index, slot):
+            index.marks[item] |= bit(k)
+    for j, item in enumerate(items):
+        words[j] = index.marks[item]
+
+
+@step
+def _live_words(index: Index) -> tuple[int, int]:
+    totals = index.totals[0]
+    return totals.oldest >> 6, (totals.slots + 63) >> 6
+
+
+@step
+def _have_bitmaps(index: Index, items: Codes) -> bool:
+    for item in items:  # noqa: SIM110 (numba has no generator expressions)
+        if index.bitmap_of[item] == NO_BITMAP:
+            return False
+    return True
+
+
+@step
+def _intersect(index: Index, itemset: Codes, common: Words) -> None:
+    low, high = _live_words(index)
+    first = index.bitmaps[index.bitmap_of[itemset[0]]][low:high]
+    last = index.bitmaps[index.bitmap_of[itemset[-1]]][low:high]
+    for w in range(len(common)):
+        common[w] = first[w] & last[w]
+    for item in itemset[1:-1]:
+        bitmap = index.bitmaps[index.bitmap_of[item]][low:high]
+        for w in range(len(common)):
+            common[w] &= bitmap[w]
+
+
+@step
+def _list_of(index: Index, item: int) -> slice:
+    """An item's list, which may hold dead slots. Those at its head are dropped for good."""
+    slots = index.lists[item]
+    while slots.start < slots.stop and not index.alive[index.postings[slots.start]]:
+        slots.start += 1
+    return slice(slots.start, slots.stop)
+
+
+@step
+def _keep_holders(index: Index, item: int, slots: Codes) -> int:
+    """Move the slots that hold the item to the front, and say how many they are."""
+    kept = 0
+    if index.bitmap_of[item] != NO_BITMAP:
+        bitmap = index.bitmaps[index.bitmap_of[item]]
+        for slot in slots:
+            slots[kept] = slot
+            kept += (bitmap[slot >> np.uint32(6)] & bit(slot)) != 0
+        return kept
+    holders = index.postings[_list_of(index, item)]
+    h = 0
+    for slot in slots:
+        while h + 8 < len(holders) and holders[h + 8] <= slot:
+            h += 8
+        while h < len(holders) and holders[h] < slot:
+            h += 1
+        slots[kept] = slot
+        kept += h < len(holders) and holders[h] == slot
+    return kept

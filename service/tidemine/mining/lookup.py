@@ -1,0 +1,94 @@
+"""Finds a list of items among many, by a hash that is a sum over its items.
+
+So the hash of an itemset less one item is one subtraction away. Matches are confirmed item by item.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import Baskets, Ints, Longs
+from tidemine.jit import in_place_kernel, step
+
+ABSENT = -1
+
+
+class Lookup(NamedTuple):
+    """Lists of items, end to end, with room for more."""
+
+    offsets: Longs
+    items: Ints
+    buckets: Longs
+    """0, or the high half of a list's hash and then its row plus one."""
+
+
+def lookup_of(lists: Baskets, most_rows: int) -> Lookup:
+    """A lookup with room for `most_rows`, holding the lists, which are distinct."""
+    lookup = Lookup(*lists, np.zeros(1 << (most_rows * 3 // 2).bit_length(), np.int64))
+    _enter_all(lookup)
+    return lookup
+
+
+def match(wanted: Baskets, among: Baskets) -> Longs:
+    """For each wanted list, the row that is equal to it, or ABSENT."""
+    rows = np.empty(wanted.size, np.int64)
+    _find_all(lookup_of(among, among.size), *wanted, rows)
+    return rows
+
+
+@step
+def item_hash(item: int) -> int:
+    mixed = (item + 2) * 0x2545F4914F6CDD1D
+    mixed = (mixed ^ (mixed >> 29)) * 0x5851F42D4C957F2D
+    return mixed ^ (mixed >> 32)
+
+
+@step
+def list_hash(items: Ints) -> int:
+    total = 0
+    for item in items:
+        total += item_hash(item)
+    return total
+
+
+@step
+def enter(lookup: Lookup, row: int, hashed: int) -> None:
+    last = len(lookup.buckets) - 1
+    at = hashed & last
+    while lookup.buckets[at]:
+        at = (at + 1) & last
+    lookup.buckets[at] = (hashed >> 32 << 32) | (row + 1)
+
+
+@step
+def find(lookup: Lookup, items: Ints, hashed: int, without: int) -> int:
+    """The row that holds the items but for the one at `without`, which may lie past their end."""
+    last, length = len(lookup.buckets) - 1, len(items) - (without < len(items))
+    at = hashed & last
+    while lookup.buckets[at]:
+        bucket = lookup.buckets[at]
+        if bucket >> 32 == hashed >> 32:
+            row = (bucket & 0xFFFFFFFF) - 1
+            start = lookup.offsets[row]
+            if lookup.offsets[row + 1] - start == length:
+                differences = k = 0
+                while k < length:
+                    differences |= lookup.items[start + k] ^ items[k + (k >= without)]
+                    k += 1
+                if not differences:
+                    return int(row)
+        at = (at + 1) & last
+    return ABSENT
+
+
+@in_place_kernel
+def _enter_all(lookup: Lookup) -> None:
+    for row in range(len(lookup.offsets) - 1):
+        enter(lookup, row, list_hash(lookup.items[lookup.offsets[row] : lookup.offsets[row + 1]]))
+
+
+@in_place_kernel
+def _find_all(lookup: Lookup, offsets: Longs, items: Ints, rows: Longs) -> None:
+    for k in range(len(rows)):
+        wanted = items[offsets[k] : offsets[k + 1]]
+        rows[k] = find(lookup, wanted, list_hash(wanted), len(wanted))

@@ -1,0 +1,264 @@
+"""A window's transactions, held by slot and by item.
+
+Slots are handed out in order, so each item's list of slots is sorted. A removed transaction stays
+in place, marked dead, until the slots run out and all are renumbered. The commonest items also
+have a bitmap over the slots, in which a dead slot's bit is clear.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import NO_CHANGE, Baskets, Bools, Delta, Ints, Longs, Words
+from tidemine.jit import in_place_kernel, step, view
+from tidemine.mining.arrays import Codes, Records, grown, record, resized
+from tidemine.mining.bits import bit
+
+NO_BITMAP = -1
+_SPARSEST_BITMAP = 256
+"""An item in fewer than one slot of this many is quicker to read from its list."""
+_BITMAP_BYTES = 4 << 20
+"""Memory for bitmaps, unless the window is so large that two bytes an entry come to more."""
+
+_LIST = record("start stop end")
+_TOTALS = record("slots oldest size entries serial postings bitmaps bitmap_count")
+
+
+class Index(NamedTuple):
+    totals: Records
+    # By slot.
+    starts: Longs
+    items: Codes
+    serials: Longs
+    alive: Bools
+    # By item.
+    counts: Ints
+    lists: Records
+    postings: Codes
+    bitmap_of: Ints
+    bitmaps: Words
+    # Scratch for the counting kernels: slots, a bitmap, and a word for each item.
+    found: Codes
+    common: Words
+    marks: Words
+
+
+class Store:
+    def __init__(self) -> None:
+        codes, longs, ints = np.zeros(0, np.uint32), np.zeros(0, np.int64), np.zeros(0, np.int32)
+        self.size = 0
+        self.index = Index(
+            totals=np.zeros(1, _TOTALS),
+            starts=np.zeros(1, np.int64),
+            items=codes,
+            serials=longs,
+            alive=np.zeros(0, np.bool_),
+            counts=ints,
+            lists=np.zeros(0, _LIST),
+            postings=codes,
+            bitmap_of=ints,
+            bitmaps=np.zeros((0, 0), np.uint64),
+            found=np.zeros(1, np.uint32),
+            common=np.zeros(1, np.uint64),
+            marks=np.zeros(0, np.uint64),
+        )
+
+    @classmethod
+    def of(cls, transactions: Baskets, item_count: int) -> "Store":
+        store = cls()
+        store.apply(NO_CHANGE._replace(added=transactions), item_count)
+        return store
+
+    def apply(self, delta: Delta, item_count: int) -> Codes:
+        """The slots of the added and then of the removed transactions, valid until the next call."""
+        if item_count > len(self.index.counts):
+            self._admit(item_count)
+        added, removed = delta.added.size, len(delta.removed_serials)
+        changed = np.empty(added + removed, np.uint32)
+        arguments = (*delta.added, delta.removed_serials, changed)
+        outcome = _apply(self.index, *arguments)
+        if outcome == _NO_SLOTS:
+            self._renumber(added, len(delta.added.items))
+            outcome = _apply(self.index, *arguments)
+        self.size += added - removed
+        if outcome == _NO_POSTINGS:
+            self._reindex()
+        return changed
+
+    def _admit(self, item_count: int) -> None:
+        index = self.index
+        self.index = index._replace(
+            counts=grown(index.counts, item_count, 0),
+            lists=grown(index.lists, item_count, 0),
+            bitmap_of=grown(index.bitmap_of, item_count, NO_BITMAP),
+            marks=grown(index.marks, item_count),
+        )
+
+    def _renumber(self, more_slots: int, more_entries: int) -> None:
+        """Close the gaps, and leave room for what is coming and half a window besides."""
+        index = self.index
+        _close_gaps(index)
+        totals = index.totals[0]
+        kept, entries = int(totals["slots"]), int(totals["entries"])
+        slots = max(kept, more_slots) // 2 + kept + more_slots + 64
+        room = max(entries, more_entries) // 2 + entries + more_entries + 256
+        self.index = index._replace(
+            starts=resized(index.starts, kept + 1, slots + 1),
+            items=resized(index.items, entries, room),
+            serials=resized(index.serials, kept, slots),
+            alive=resized(index.alive, kept, slots),
+            postings=np.zeros(0, np.uint32),
+            bitmaps=np.zeros((0, 0), np.uint64),
+            found=np.empty(slots + 1, np.uint32),
+            common=np.empty(slots // 64 + 1, np.uint64),
+        )
+
+    def _reindex(self) -> None:
+        """Build the lists and bitmaps afresh, sized for the counts as they are now."""
+        index = self.index._replace(postings=np.zeros(0, np.uint32))
+        self.index, counts, totals = index, index.counts, index.totals[0]
+        words = len(index.common)
+        budget = max(_BITMAP_BYTES, 2 * int(totals["entries"])) // (8 * words)
+        least = max(2, self.size // _SPARSEST_BITMAP)
+        common = np.flatnonzero(counts >= least)
+        if len(common) > budget:
+            least = int(np.sort(counts[common])[-budget - 1]) + 1
+            common = common[counts[common] >= least]
+        index.bitmap_of[:] = NO_BITMAP
+        index.bitmap_of[common] = np.arange(len(common))
+        rooms = counts + (counts >> 1) + (counts > 0)
+        ends = np.cumsum(rooms, dtype=np.int64)
+        index.lists["end"] = ends
+        index.lists["start"] = index.lists["stop"] = ends - rooms
+        used = int(rooms.sum())
+        totals["postings"], totals["bitmaps"], totals["bitmap_count"] = used, len(common), least
+        self.index = index._replace(
+            postings=np.empty(2 * used + 256, np.uint32),
+            bitmaps=np.zeros((len(common) + len(common) // 4 + 16, words), np.uint64),
+        )
+        _fill(self.index)
+
+
+_DONE, _NO_SLOTS, _NO_POSTINGS = range(3)
+
+
+@view
+def transaction(index: Index, slot: int) -> Codes:
+    return index.items[index.starts[slot] : index.starts[slot + 1]]
+
+
+@in_place_kernel
+def _apply(index: Index, offsets: Longs, items: Ints, serials: Longs, changed: Codes) -> int:
+    totals, added = index.totals[0], len(offsets) - 1
+    first, base = totals.slots, index.starts[totals.slots]
+    if first + added > len(index.alive) or base + len(items) > len(index.items):
+        return _NO_SLOTS
+    _remove(index, serials, changed[added:])
+    stored = index.items[base:]
+    for k in range(len(items)):
+        stored[k] = items[k]
+        index.counts[stored[k]] += 1
+    for k in range(added):
+        index.starts[first + k + 1] = base + offsets[k + 1]
+        index.serials[first + k] = totals.serial + k
+        index.alive[first + k] = True
+        changed[k] = first + k
+    totals.slots += added
+    totals.serial += added
+    totals.size += added
+    totals.entries += len(items)
+    if len(index.postings) == 0:
+        return _NO_POSTINGS
+    for slot in range(first, first + added):
+        for item in transaction(index, slot):
+            if index.lists[item].stop == index.lists[item].end and not _move_list(index, item):
+                return _NO_POSTINGS
+            _post(index, item, slot)
+            if index.bitmap_of[item] == NO_BITMAP and index.counts[item] >= totals.bitmap_count:
+                _give_bitmap(index, item)
+    return _DONE
+
+
+@step
+def _remove(index: Index, serials: Longs, slots: Codes) -> None:
+    totals = index.totals[0]
+    slot = totals.oldest
+    for k, serial in enumerate(serials):
+        if slot == totals.slots or index.serials[slot] != serial:
+            slot, beyond = 0, totals.slots
+            while beyond - slot > 1:
+                middle = (slot + beyond) >> 1
+                slot, beyond = (
+                    (middle, beyond) if index.serials[middle] <= serial else (slot, middle)
+                )
+        for item in transaction(index, slot):
+            index.counts[item] -= 1
+            if index.bitmap_of[item] != NO_BITMAP:
+                index.bitmaps[index.bitmap_of[item], slot >> 6] &= ~bit(slot)
+        index.alive[slot] = False
+        totals.entries -= index.starts[slot + 1] - index.starts[slot]
+        slots[k] = slot
+        slot += 1
+    totals.size -= len(serials)
+    while totals.oldest < totals.slots and not index.alive[totals.oldest]:
+        totals.oldest += 1
+
+
+@step
+def _post(index: Index, item: int, slot: int) -> None:
+    slots = index.lists[item]
+    index.postings[slots.stop] = slot
+    slots.stop += 1
+    if index.bitmap_of[item] != NO_BITMAP:
+        index.bitmaps[index.bitmap_of[item], slot >> 6] |= bit(slot)
+
+
+@step
+def _move_list(index: Index, item: int) -> bool:
+    """Move a full list, without its dead slots, to where it can double."""
+    totals, slots = index.totals[0], index.lists[item]
+    start = stop = totals.postings
+    end = start + 2 * index.counts[item] + 2
+    if end > len(index.postings):
+        return False
+    for slot in index.postings[slots.start : slots.stop]:
+        index.postings[stop] = slot
+        stop += index.alive[slot]
+    slots.start, slots.stop, slots.end, totals.postings = start, stop, end, end
+    return True
+
+
+@step
+def _give_bitmap(index: Index, item: int) -> None:
+    totals, slots = index.totals[0], index.lists[item]
+    if totals.bitmaps < len(index.bitmaps):
+        index.bitmap_of[item] = totals.bitmaps
+        for slot in index.postings[slots.start : slots.stop]:
+            if index.alive[slot]:
+                index.bitmaps[totals.bitmaps, slot >> 6] |= bit(slot)
+        totals.bitmaps += 1
+
+
+@in_place_kernel
+def _fill(index: Index) -> None:
+    for slot in range(index.totals[0].slots):
+        if index.alive[slot]:
+            for item in transaction(index, slot):
+                _post(index, item, slot)
+
+
+@in_place_kernel
+def _close_gaps(index: Index) -> None:
+    totals = index.totals[0]
+    kept = entries = 0
+    for slot in range(totals.oldest, totals.slots):
+        if index.alive[slot]:
+            items = transaction(index, slot)
+            index.starts[kept], index.serials[kept] = entries, index.serials[slot]
+            index.alive[kept] = True
+            for k in range(len(items)):
+                index.items[entries + k] = items[k]
+            kept += 1
+            entries += len(items)
+    index.starts[kept] = entries
+    totals.slots, totals.oldest = kept, 0

@@ -1,0 +1,19 @@
+"""What an engine gives after each update: its closed itemsets, as arrays that never change."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tidemine.baskets import Baskets, Ints, Item
+
+
+class Table(NamedTuple):
+    """Every closed itemset from some count up, among rows with lower counts that mean nothing."""
+
+    itemsets: Baskets
+    counts: Ints
+    extension_counts: Ints
+    """The count of the commonest proper superset, or any lower one if that is not frequent."""
+    names: Sequence[Item]
+    """It may grow, but a name never changes its place."""
+    item_ids: Ints
+    """For each name, the window's id for that item."""

@@ -1,0 +1,111 @@
+"""Steers an engine to the threshold that the settings and the data call for.
+
+`top K` and `max_itemsets` ask the same question: at which count does the number of closed itemsets
+pass a goal? The engine is kept a little below that count, so the answer can be read off its rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import Ints
+from tidemine.mining.arrays import NO_CODES, Codes
+from tidemine.mining.closed.engine import ClosedEngine
+from tidemine.mining.store import Store
+from tidemine.settings.mining import MiningSettings
+
+DEFAULT_TOP = 1000
+TOP_FLOOR = 5
+"""Unless another threshold is given, `top` goes no lower: rarer itemsets are mostly chance."""
+_MARGIN = 1.25
+"""The engine keeps about this many times the goal, so that it seldom has to search again."""
+
+
+class Threshold(NamedTuple):
+    min_count: int
+    limited: bool
+
+
+class Steering:
+    def __init__(self, store: Store, engine: ClosedEngine, settings: MiningSettings) -> None:
+        self._store, self._engine, self._limit = store, engine, settings.max_itemsets
+        support = settings.min_support
+        self._support = support.as_integer_ratio() if support else (0, 1)
+        is_given = support or settings.min_count
+        self._least = (settings.min_count or 1) if is_given else TOP_FLOOR
+        self._top = settings.top or (None if is_given else DEFAULT_TOP)
+        self._goal = min(self._top or self._limit + 1, self._limit + 1)
+        self._most_rows = self._limit * 3 // 2 + 64
+        self._floor = 0
+        """Where the engine should be kept, if that is above the settings' own threshold."""
+        self._too_low = 0
+        """A threshold known to overflow. Adding transactions cannot change that."""
+
+    def follow(self, changed: Codes, added: Codes, has_removals: bool) -> Threshold:
+        """Bring the engine up to date with a change to the store."""
+        least = max(self._least, -(-self._support[0] * self._store.size // self._support[1]))
+        if has_removals:
+            self._too_low = 0
+        start = max(least, self._floor or self._first_guess())
+        if len(changed) == 0 and 0 < self._engine.min_count <= start:
+            start = self._engine.min_count
+        floor = max(least, self._search(changed, added, start, least))
+        counts = self._engine.counts
+        if len(counts) < self._goal and floor == least:
+            self._floor = 1
+            return Threshold(least, False)
+        return self._read_off(counts[counts >= floor], floor, least)
+
+    def _first_guess(self) -> int:
+        if self._top is None or self._engine.min_count:
+            return self._engine.min_count if self._top else 1
+        counts = self._store.index.counts
+        rarest = _highest(counts, self._top) if len(counts) >= self._top else 0
+        return rarest or int(counts.max(initial=0)) // 2
+
+    def _search(self, changed: Codes, added: Codes, attempt: int, least: int) -> int:
+        """Leave the engine with the goal's rows, or else as low as it can go. Returns its level."""
+        engine, too_low, too_high, stride = self._engine, max(least - 1, self._too_low), 0, 1
+        # While a higher threshold may do, give up on a search long before the hard limit.
+        most_rows = min(self._most_rows, 4 * max(self._goal, len(engine.counts)) + 20_000)
+        while True:
+            if not engine.update(changed, added, attempt, most_rows):
+                too_low = attempt
+                if most_rows == self._most_rows:
+                    self._too_low = too_low
+            elif attempt <= least or np.count_nonzero(engine.counts >= attempt) >= self._goal:
+                return attempt
+            elif attempt <= self._too_low + 1:
+                return attempt
+            else:
+                too_high = attempt
+            changed = added = NO_CODES
+            stride *= 2
+            if too_high and too_high <= too_low + 1 and too_low > self._too_low:
+                most_rows, attempt, too_low = (
+                    self._most_rows,
+                    too_low,
+                    max(least - 1, self._too_low),
+                )
+            elif not too_high:
+                attempt += max(stride // 2, attempt * stride // 32)
+            else:
+                gentle = too_high - max(1, too_high * min(stride, 16) // 32)
+                overflowed = too_low >= least
+                attempt = max(gentle, (too_low + too_high + 1) // 2 if overflowed else least)
+                attempt = max(min(attempt, too_high - 1), too_low + 1)
+
+    def _read_off(self, counts: Ints, floor: int, least: int) -> Threshold:
+        kept = int(self._goal * _MARGIN) + 1
+        self._floor = _highest(counts, kept) if len(counts) >= kept else floor
+        if len(counts) < self._goal:
+            return Threshold(floor, floor > least)
+        if self._top is not None and self._top <= len(counts):
+            min_count = _highest(counts, self._top)
+            if np.count_nonzero(counts >= min_count) <= self._limit:
+                return Threshold(min_count, False)
+        return Threshold(_highest(counts, self._limit + 1) + 1, True)
+
+
+def _highest(counts: Ints, place: int) -> int:
+    return int(np.partition(counts, len(counts) - place)[len(counts) - place])

@@ -1,0 +1,51 @@
+"""Turns one window's Deltas into Snapshots."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tidemine.baskets import NO_CHANGE, Baskets, Delta, Item
+from tidemine.mining.closed.engine import ClosedEngine
+from tidemine.mining.counting import count
+from tidemine.mining.snapshot import Patterns, Snapshot
+from tidemine.mining.store import Store
+from tidemine.mining.threshold import Steering
+from tidemine.settings.mining import MiningSettings
+
+
+class Tracker:
+    def __init__(self, settings: MiningSettings) -> None:
+        self._store, self._settings = Store(), settings
+        self._engine = ClosedEngine(self._store)
+        self._steering = Steering(self._store, self._engine, settings)
+        self._names: Sequence[Item] = ()
+        self._last = Patterns(self._engine.table(()), 0, 1)
+
+    def update(self, delta: Delta, names: Sequence[Item]) -> Snapshot:
+        """Apply a change, whose arrays the snapshot keeps. `names` is indexed by item id.
+
+        An id may pass to another item only in a Delta after the one that removed its last use.
+        Past `max_itemsets`, the snapshot is `limited`, and exact for its higher `min_count`.
+        """
+        changed, self._names = self._store.apply(delta, len(names)), names
+        added, has_removals = delta.added.items.view(np.uint32), len(delta.removed_serials) > 0
+        min_count, limited = self._steering.follow(changed, added, has_removals)
+        before = self._last
+        self._last = Patterns(self._engine.table(names), self._store.size, min_count)
+        # Against an empty table, everything has emerged: no need to hold on to a whole window.
+        kept = delta if len(before.table.counts) else NO_CHANGE
+        return Snapshot(self._last, before, kept, limited, self._settings)
+
+    def retune(self, settings: MiningSettings) -> Snapshot:
+        """The same window under other settings."""
+        self._settings, self._steering = settings, Steering(self._store, self._engine, settings)
+        return self.update(NO_CHANGE, self._names)
+
+    def count(self, item_ids: Sequence[int]) -> int:
+        """How many transactions hold all of these items, frequent or not."""
+        if len(item_ids) == 0:
+            return self._store.size
+        if max(item_ids) >= len(self._store.index.counts):
+            return 0
+        itemset = Baskets(np.array([0, len(item_ids)]), np.array(item_ids, np.int32))
+        return int(count(self._store.index, itemset)[0])

@@ -1,0 +1,61 @@
+"""Feeds a Tracker from plain lists, as a window would, and keeps those lists for the oracles."""
+
+from collections import Counter
+
+import numpy as np
+
+from tidemine.baskets import Baskets, Delta
+from tidemine.mining.tracker import Tracker
+from tidemine.settings.mining import MiningSettings
+
+
+class Feeder:
+    def __init__(self, **settings):
+        self.tracker = Tracker(MiningSettings(**settings))
+        self.held = {}
+        self.serial = 0
+        self.ids, self.names, self.free, self.uses = {}, [], [], Counter()
+
+    @property
+    def baskets(self):
+        return list(self.held.values())
+
+    def update(self, added=(), removed=()):
+        gone = [self.held.pop(serial) for serial in removed]
+        for basket in added:
+            self.held[self.serial] = basket
+            self.serial += 1
+            self.uses.update(basket)
+        delta = Delta(self._encode(added), self._encode(gone), np.array(removed, np.int64))
+        snapshot = self.tracker.update(delta, self.names)
+        # Ids are handed on as early as the contract allows.
+        for name in (name for basket in gone for name in basket):
+            self.uses[name] -= 1
+            if not self.uses[name]:
+                self.free.append(self.ids.pop(name))
+        return snapshot
+
+    def _encode(self, baskets):
+        items = [self._id(name) for basket in baskets for name in basket]
+        return Baskets(np.cumsum([0, *map(len, baskets)]), np.array(items, np.int32))
+
+    def _id(self, name):
+        if name not in self.ids:
+            if not self.free:
+                self.free.append(len(self.names))
+                self.names.append(None)
+            self.ids[name] = self.free.pop()
+            self.names[self.ids[name]] = name
+        return self.ids[name]
+
+
+def counted(itemsets):
+    rows = [(frozenset(items), count) for items, count in itemsets]
+    assert len(dict(rows)) == len(rows), "an itemset is listed twice"
+    return dict(rows)
+
+
+def ruled(rules):
+    rows = {(frozenset(r.antecedent), frozenset(r.consequent)): r[2:4] for r in rules}
+    assert len(rows) == len(rules), "a rule is listed twice"
+    return rows
