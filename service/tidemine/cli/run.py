@@ -1,0 +1,30 @@
+"""`tidemine run`."""
+
+import click
+
+from tidemine.cli.options import with_settings
+from tidemine.cli.signals import stopping
+from tidemine.settings.kafka import RunSettings
+
+
+@click.command()
+@with_settings(RunSettings, required=("window",))
+def run(settings: RunSettings) -> None:
+    """Mine a Kafka topic and publish the results to another, exactly once.
+
+    A second replica with the same --name waits as a standby, and takes over by itself.
+    """
+    with stopping() as stop:
+        from tidemine.cli.compiling import announcing_compilation, compile_all
+        from tidemine.kafka import batches
+        from tidemine.kafka.service import Replica
+        from tidemine.stream.monitor import Monitor
+        from tidemine.web.server import serve
+
+        monitor = Monitor()
+        replica = Replica(settings, monitor, stop)
+        with serve(settings.http, monitor):
+            compile_all()
+            with announcing_compilation():
+                batches.compile_kernels()
+            replica.serve()

@@ -1,0 +1,56 @@
+"""`tidemine tail`."""
+
+import logging
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from tidemine.cli.options import with_settings
+from tidemine.cli.signals import stopping
+from tidemine.settings.kafka import TailSettings
+
+if TYPE_CHECKING:
+    from tidemine.stream.reader import Reader
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@with_settings(TailSettings)
+def tail(settings: TailSettings) -> None:
+    """Follow a job's output topic, and show its current results."""
+    from tidemine.cli.live import LiveView
+    from tidemine.kafka.cluster import connected
+    from tidemine.kafka.following import Follower
+    from tidemine.kafka.options import Options
+
+    with connected(Options(settings)) as cluster:
+        follower = Follower(cluster, settings.results_topic)
+        follower.catch_up()
+        if settings.once:
+            if not follower.reader.segments:
+                log.warning("%s holds no current results", settings.results_topic)
+            _print_news(iter([follower.reader]), settings)
+            return
+        with stopping() as stop:
+            if settings.format == "json":
+                _print_news(follower.follow(stop), settings)
+                return
+            with LiveView(settings.results_topic) as view:
+                for reader in follower.follow(stop):
+                    view.show(reader)
+
+
+def _print_news(readers: Iterator["Reader"], settings: TailSettings) -> None:
+    """Print each segment whenever it has had another message."""
+    from tidemine.cli.printing import print_results
+
+    shown: dict[str | None, object] = {}
+    for reader in readers:
+        segments = reader.segments
+        news = [name for name in segments if shown.get(name) is not segments[name].header]
+        if news or settings.once:
+            results = [segments[name].results() for name in sorted(news, key=str)]
+            print_results(results, settings.format)
+        shown = {name: held.header for name, held in segments.items()}

@@ -1,0 +1,108 @@
+"""Compares what a job published with a plain re-mine of the window that it stored.
+
+It only reads, and takes both as of the same flush, so it is safe beside a live job.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from tidemine.errors import StateError
+from tidemine.kafka import recount
+from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.following import Follower
+from tidemine.kafka.state import live_records, stored
+from tidemine.settings.kafka import JobTopics
+from tidemine.settings.mining import MiningSettings
+from tidemine.stream.checkpoint import Checkpoint, Published, restore_windows
+from tidemine.stream.reader import Held
+from tidemine.window.segments import Windows
+
+_ATTEMPTS = 3
+_EXAMPLES = 10
+
+
+class Finding(NamedTuple):
+    segment: str | None
+    flush: int
+    transactions: int
+    itemsets: int
+    rules: int
+    differences: list[str]
+
+
+def audit(cluster: Cluster, job: JobTopics) -> Iterator[Finding]:
+    """One finding for each segment that is stored or published."""
+    checkpoint, windows, output_topic = _stored_job(cluster, job)
+    follower = Follower(cluster, output_topic, until=checkpoint.flush)
+    # The flush's commit may have reached the state topic before the output topic.
+    follower.catch_up(committed=False)
+    published, sizes = follower.reader.segments, windows.sizes()
+    segments = {*published, *checkpoint.segments, *(name for name in sizes if sizes[name])}
+    for segment in sorted(segments, key=str):
+        held, last = published.get(segment), checkpoint.segments.get(segment)
+        baskets = windows.transactions(segment) if sizes.get(segment) else []
+        if held and last:
+            texts = [[str(item) for item in basket] for basket in baskets]
+            differences = list(_compare(texts, held, last, checkpoint.job_settings()))
+        else:
+            differences = ["it is not in the state" if held else "it is not in the output"]
+        counts = (len(held.itemsets), len(held.rules)) if held else (0, 0)
+        yield Finding(segment, checkpoint.flush, len(baskets), *counts, differences)
+
+
+def _stored_job(
+    cluster: Cluster, job: JobTopics, attempts: int = _ATTEMPTS
+) -> tuple[Checkpoint, Windows, str]:
+    exists = cluster.describe(job.state_topic) is not None
+    try:
+        records, origin = stored(live_records(cluster, job.state_topic, False) if exists else {})
+        topic = job.output_topic or (origin.output_topic if origin else job.results_topic)
+        return *restore_windows(records), topic
+    except StateError:
+        # A live job may replace a block, and the cleaner remove it, while the topic is being read.
+        if attempts == 1:
+            raise
+        return _stored_job(cluster, job, attempts - 1)
+
+
+def _compare(
+    baskets: list[list[str]], held: Held, last: Published, settings: MiningSettings
+) -> Iterator[str]:
+    header = held.header
+    said = Published(header.flush, header.min_count, header.rules_min_count)
+    facts = {"window size": header.window.size, **said._asdict()}
+    yield from _differences("", facts, {"window size": len(baskets), **last._asdict()})
+    table = recount.Table(baskets, header.min_count)
+    itemsets = recount.closed(table)
+    yield from _differences("itemset (count, maximal) ", held.itemsets, itemsets)
+    if not header.limited:
+        yield from _check_threshold(header.min_count, itemsets, len(baskets), settings)
+    rules = {}
+    if settings.rules != "none":
+        if header.rules_min_count != header.min_count:
+            table = recount.Table(baskets, header.rules_min_count)
+        limits = settings.min_confidence, settings.min_lift or Fraction(0)
+        rules = recount.rules(table, settings.rules == "productive", *limits)
+    yield from _differences("rule (count, antecedent count) ", held.rules, rules)
+
+
+def _check_threshold(
+    min_count: int, itemsets: Mapping[Any, tuple[int, bool]], size: int, settings: MiningSettings
+) -> Iterator[str]:
+    given = [settings.min_count] if settings.min_count else []
+    given += [max(1, math.ceil(settings.min_support * size))] if settings.min_support else []
+    floor, top = max(given, default=5), settings.top or (None if given else 1000)
+    counts = sorted((count for count, _ in itemsets.values()), reverse=True)
+    expected = max(floor, counts[top - 1]) if top and len(counts) >= top else floor
+    if min_count != expected:
+        yield f"min_count: published {min_count}, which the job's thresholds do not give"
+
+
+def _differences(kind: str, published: Mapping[Any, Any], true: Mapping[Any, Any]) -> Iterator[str]:
+    wrong = sorted(key for key in {*published, *true} if published.get(key) != true.get(key))
+    for key in wrong[:_EXAMPLES]:
+        yield f"{kind}{key}: published {published.get(key, 'none')}, found {true.get(key, 'none')}"
+    if len(wrong) > _EXAMPLES:
+        yield f"and {len(wrong) - _EXAMPLES:,} more of that kind"

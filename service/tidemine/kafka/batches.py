@@ -1,0 +1,219 @@
+"""Cuts Kafka's record batches into arrays, leaving out markers and aborted transactions.
+
+The layout is that of https://kafka.apache.org/documentation/#recordbatch (magic 2).
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from crc32c import crc32c
+from kafka import codec
+from numpy.typing import NDArray
+
+from tidemine.baskets import Bools, Bytes, Longs
+from tidemine.errors import InputError
+from tidemine.events.records import Records, Spans
+from tidemine.jit import kernel, step
+
+_HEADER = np.dtype(
+    [
+        *[("base_offset", ">i8"), ("length", ">i4"), ("leader_epoch", ">i4"), ("magic", "i1")],
+        *[("crc", ">u4"), ("attributes", ">i2"), ("last_offset_delta", ">i4")],
+        *[("base_time", ">i8"), ("max_time", ">i8"), ("producer", ">i8")],
+        *[("producer_epoch", ">i2"), ("base_sequence", ">i4"), ("count", ">i4")],
+    ]
+)
+_LENGTH_AT, _LENGTH_FROM, _MAGIC_AT, _CHECKED_FROM = 8, 12, 16, 21
+_CODEC, _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 7, 8, 16, 32
+_DECODERS = {
+    0: bytes,
+    1: codec.gzip_decode,
+    2: codec.snappy_decode,
+    3: codec.lz4_decode,
+    4: codec.zstd_decode,
+}
+_SMALLEST_RECORD = 7
+
+
+class Run(NamedTuple):
+    """Committed records of one partition, in order."""
+
+    offsets: Longs
+    timestamps: Longs
+    keys: Spans
+    values: Spans
+    position: int
+    """Where the next fetch starts."""
+
+
+class _Bodies(NamedTuple):
+    """Each batch's records, as a range of one buffer, and what they are relative to."""
+
+    starts: Longs
+    ends: Longs
+    counts: Longs
+    base_offsets: Longs
+    base_times: Longs
+    own_times: Bools
+
+
+def unpack(packed: bytes, position: int, aborted: Sequence[tuple[int, int]], room: int) -> Run:
+    """The records from `position` on. `aborted` lists (producer, first offset).
+
+    Decompression stops after the batch that passes `room` bytes; the rest is fetched again.
+    """
+    data = np.frombuffer(packed, np.uint8)
+    bounds = np.zeros(len(data) // _LENGTH_FROM + 1, np.int64)
+    bounds = bounds[: _find_batches(data, bounds) + 1]
+    headers = _headers(packed, bounds, position)
+    rows = np.flatnonzero(_committed(headers, aborted))
+    starts, ends = bounds[rows] + _HEADER.itemsize, bounds[rows + 1]
+    codecs = headers["attributes"][rows] & _CODEC
+    if codecs.any():
+        bodies = _decompress(packed, starts, ends, codecs, room)
+        if len(bodies) < len(rows):
+            headers, rows = headers[: rows[len(bodies)]], rows[: len(bodies)]
+        sizes = np.array([len(body) for body in bodies], np.int64)
+        data, ends = np.frombuffer(b"".join(bodies), np.uint8), np.cumsum(sizes)
+        starts = ends - sizes
+    columns = _columns(data, headers[rows], starts, ends, position)
+    # A fetch starts with the whole batch that holds its offset.
+    offsets, times, *spans = columns[:, np.searchsorted(columns[0], position) :]
+    if len(headers):
+        # Compaction may have removed a batch's last records, so its header says where it ends.
+        last = int(headers["base_offset"][-1]) + int(headers["last_offset_delta"][-1])
+        position = max(position, last + 1)
+    return Run(offsets, times, Spans(data, *spans[:2]), Spans(data, *spans[2:]), position)
+
+
+def joined(runs: Sequence[Run]) -> Records:
+    """The runs' records, end to end."""
+    if len(runs) == 1:
+        return Records(runs[0].values, runs[0].keys, runs[0].timestamps)
+    data = np.frombuffer(b"".join(run.values.data.data for run in runs), np.uint8)
+    shifts = np.cumsum([0, *(len(run.values.data) for run in runs[:-1])])
+
+    def join(parts: list[Spans]) -> Spans:
+        starts = [part.starts + shift for part, shift in zip(parts, shifts, strict=True)]
+        return Spans(data, np.concatenate(starts), np.concatenate([part.lengths for part in parts]))
+
+    times = np.concatenate([run.timestamps for run in runs])
+    return Records(join([run.values for run in runs]), join([run.keys for run in runs]), times)
+
+
+def _headers(packed: bytes, bounds: Longs, position: int) -> NDArray[Any]:
+    data, starts = np.frombuffer(packed, np.uint8), bounds[:-1]
+    if (np.diff(bounds) < _HEADER.itemsize).any() or (data[starts + _MAGIC_AT] != 2).any():
+        raise InputError(f"records after offset {position} are in a format older than Kafka 0.11")
+    headers: NDArray[Any]
+    headers = data[starts[:, None] + np.arange(_HEADER.itemsize)].view(_HEADER).ravel()
+    view = memoryview(packed)
+    checked = zip((starts + _CHECKED_FROM).tolist(), bounds[1:].tolist(), strict=True)
+    if [crc32c(view[start:end]) for start, end in checked] != headers["crc"].tolist():
+        raise InputError(f"a batch after offset {position} fails its checksum")
+    return headers
+
+
+def _committed(headers: NDArray[Any], aborted: Sequence[tuple[int, int]]) -> Bools:
+    """A transaction runs from its first offset to its producer's next marker.
+
+    The marker is never opened, since compaction may have emptied it.
+    """
+    attributes = headers["attributes"]
+    kept: Bools = (attributes & _CONTROL) == 0
+    if aborted:
+        due = sorted(aborted, key=lambda transaction: -transaction[1])
+        failed = set()
+        rows = np.flatnonzero(attributes & _TRANSACTIONAL)
+        batches = headers[["base_offset", "last_offset_delta", "producer"]][rows].tolist()
+        for row, (base, delta, producer) in zip(rows.tolist(), batches, strict=True):
+            while due and due[-1][1] <= base + delta:
+                failed.add(due.pop()[0])
+            if not kept[row]:
+                failed.discard(producer)
+            elif producer in failed:
+                kept[row] = False
+    return kept
+
+
+def _decompress(packed: bytes, starts: Longs, ends: Longs, codecs: Longs, room: int) -> list[bytes]:
+    bodies = []
+    for start, end, kind in zip(starts.tolist(), ends.tolist(), codecs.tolist(), strict=True):
+        bodies.append(_DECODERS[kind](packed[start:end]))
+        room -= len(bodies[-1])
+        if room <= 0:
+            break
+    return bodies
+
+
+def _columns(data: Bytes, headers: NDArray[Any], starts: Longs, ends: Longs, near: int) -> Longs:
+    """Six rows: offsets, timestamps, and the starts and lengths of the keys and of the values."""
+    own_times = (headers["attributes"] & _APPEND_TIME) == 0
+    times = np.where(own_times, headers["base_time"], headers["max_time"]).astype(np.int64)
+    counts, offsets = headers["count"].astype(np.int64), headers["base_offset"].astype(np.int64)
+    if ((counts >= 0) & (counts * _SMALLEST_RECORD <= ends - starts)).all():
+        columns = np.empty((6, counts.sum()), np.int64)
+        if _cut(data, _Bodies(starts, ends, counts, offsets, times, own_times), columns):
+            return columns
+    raise InputError(f"a batch after offset {near} is malformed")
+
+
+@kernel
+def _find_batches(data: Bytes, bounds: Longs) -> int:
+    """Counts the whole batches, and writes where each ends. A fetch may end in mid-batch."""
+    count = 0
+    while bounds[count] + _LENGTH_FROM <= len(data):
+        length = 0
+        for at in range(bounds[count] + _LENGTH_AT, bounds[count] + _LENGTH_FROM):
+            length = length * 256 + data[at]
+        end = bounds[count] + _LENGTH_FROM + length
+        if end > len(data):
+            break
+        count += 1
+        bounds[count] = end
+    return count
+
+
+@step
+def _varint(data: Bytes, at: int, end: int) -> tuple[int, int]:
+    """A zigzag number and the place after it, which is past `end` if the bytes ran out."""
+    value = shift = 0
+    while at < end and shift < 64:
+        byte = int(np.int64(data[at]))
+        value |= (byte & 127) << shift
+        at += 1
+        if byte < 128:
+            return ((value >> 1) & (2**63 - 1)) ^ -(value & 1), at
+        shift += 7
+    return 0, end + 1
+
+
+@kernel
+def _cut(data: Bytes, bodies: _Bodies, columns: Longs) -> bool:
+    """Fills `columns`. False if a record does not lie within its batch."""
+    row = 0
+    for batch in range(len(bodies.starts)):
+        at, last = bodies.starts[batch], bodies.ends[batch]
+        for _ in range(bodies.counts[batch]):
+            size, at = _varint(data, at, last)
+            if size < 0 or size > last - at:
+                return False
+            end = at + size
+            time, at = _varint(data, at + 1, end)
+            offset, at = _varint(data, at, end)
+            columns[0, row] = bodies.base_offsets[batch] + offset
+            columns[1, row] = bodies.base_times[batch] + time * bodies.own_times[batch]
+            for column in range(2, 6, 2):
+                length, at = _varint(data, at, end)
+                if length < -1 or max(length, 0) > end - at:
+                    return False
+                columns[column, row], columns[column + 1, row] = at, length
+                at += max(length, 0)
+            at = end
+            row += 1
+    return True
+
+
+def compile_kernels() -> None:
+    unpack(b"", 0, (), 1)

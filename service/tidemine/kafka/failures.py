@@ -1,0 +1,70 @@
+"""Sorts the client's errors into those that may pass and those that need a person."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kafka import errors
+
+from tidemine.errors import SettingsError, TidemineError
+
+_REFUSALS = (
+    errors.AuthorizationError,
+    errors.IncompatibleBrokerVersion,
+    errors.InconsistentGroupProtocolError,
+    errors.InvalidSessionTimeoutError,
+    errors.InvalidTransactionTimeoutError,
+    errors.KafkaConfigurationError,
+    errors.MessageSizeTooLargeError,
+    errors.SaslAuthenticationFailedError,
+    errors.UnsupportedSaslMechanismError,
+)
+
+
+class Interrupted(TidemineError):
+    """The broker or the job's ownership is gone for now. The service starts over."""
+
+
+class _ConnectionFailures(logging.Handler):
+    """Keeps why the last connection failed, which the client logs but does not raise."""
+
+    last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.msg == "Connection failed: %s":
+            self.last = record.getMessage().removeprefix("Connection failed: ")
+
+
+connections = _ConnectionFailures()
+# The client logs every retry, and at debug level the bytes of a login.
+_client_log = logging.getLogger("kafka")
+_client_log.setLevel(logging.ERROR)
+_client_log.addHandler(connections)
+_client_log.propagate = False
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Raises the client's errors as ours."""
+    try:
+        yield
+    except errors.KafkaError as error:
+        reason = str(error)[:500]
+        # A failed transaction wraps its cause in a plain error, which keeps only the text.
+        if isinstance(error, _REFUSALS) or "AuthorizationFailed" in reason:
+            raise SettingsError(f"Kafka refused: {reason}") from None
+        raise Interrupted(f"Kafka failed: {reason}") from None
+
+
+def unreachable(brokers: str) -> TidemineError:
+    """Why a client could not start."""
+    reason = connections.last or "no answer"
+    if "CERTIFICATE_VERIFY_FAILED" in reason:
+        return SettingsError(
+            f"the certificate of {brokers} is not trusted; check --kafka ssl_cafile ({reason})"
+        )
+    if "Sasl" in reason:
+        return SettingsError(f"Kafka refused: {reason}")
+    return Interrupted(
+        f"cannot reach Kafka at {brokers} ({reason}); check --brokers and --kafka security_protocol"
+    )

@@ -1,0 +1,46 @@
+"""Clears a job's state and its group's offsets. Its input and output stay."""
+
+from threading import Event
+
+from kafka import errors
+
+from tidemine.errors import SettingsError
+from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.sink import Outgoing, writing
+from tidemine.kafka.state import live_records
+from tidemine.kafka.watchdog import Watchdog
+from tidemine.settings.kafka import JobTopics
+from tidemine.stream.monitor import Monitor
+
+
+def require_stopped(cluster: Cluster, job: JobTopics) -> None:
+    if cluster.describe(job.state_topic) is None:
+        raise SettingsError(
+            f"there is no topic {job.state_topic}, so no job to reset: check --name"
+        )
+    if cluster.admin.describe_groups([job.name])[job.name]["members"]:
+        raise _running(job)
+
+
+def clear(cluster: Cluster, job: JobTopics) -> None:
+    """Tombstones go in one transaction, so the state is whole or gone, and the topic stays."""
+    # The broker refuses this while the group has members, which a check of ours could just miss.
+    _delete_group(cluster, job)
+    with writing(cluster.options, job, Watchdog(Monitor(), Event(), lambda: None)) as writer:
+        if keys := live_records(cluster, job.state_topic, fenced=True):
+            writer.write([Outgoing(job.state_topic, key, None) for key in keys])
+
+
+def _delete_group(cluster: Cluster, job: JobTopics) -> None:
+    outcome = cluster.admin.delete_groups([job.name])[job.name]
+    if outcome == errors.NonEmptyGroupError.__name__:
+        raise _running(job)
+    if outcome not in ("OK", errors.GroupIdNotFoundError.__name__):
+        raise getattr(errors, outcome)(job.name)
+
+
+def _running(job: JobTopics) -> SettingsError:
+    return SettingsError(
+        f"the job {job.name} is running: stop every replica first (one that crashed stays in the "
+        "group until its session times out)"
+    )

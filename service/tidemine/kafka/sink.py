@@ -1,0 +1,134 @@
+"""Commits each flush as one Kafka transaction: output, dead letters, state and input offsets.
+
+After any error the producer is dropped and never aborts: the client would carry a rejected
+transaction's offsets into the next. The next owner's `init_transactions` settles what was left.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from kafka import KafkaProducer
+from kafka.errors import KafkaTimeoutError
+
+from tidemine.kafka import internals
+from tidemine.kafka.options import Options
+from tidemine.kafka.watchdog import Watchdog
+from tidemine.settings.kafka import JobTopics, KafkaSettings
+from tidemine.stream.ports import DeadLetter, Flush
+
+_REASON_BYTES = 2000
+_RETRY_MS = 10
+"""A transaction that follows closely on the last is told to retry, and waits this long."""
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes]] | None = None
+
+
+class Writer:
+    """The one producer that may write a job's topics. Opening it fences all earlier ones."""
+
+    def __init__(self, producer: Any, watchdog: Watchdog, timeout: float) -> None:
+        self._producer = producer
+        self._watchdog = watchdog
+        self._timeout = timeout
+        watchdog.check()
+        fenced = internals.init_transactions(producer)
+        watchdog.wait(fenced, time.monotonic() + timeout, "fencing the last owner")
+
+    def write(
+        self, records: Sequence[Outgoing], offsets: tuple[str, str, Mapping[int, int]] | None = None
+    ) -> None:
+        """All of the records and a (group, topic, offsets), or none."""
+        producer, wait = self._producer, self._watchdog.wait
+        deadline = time.monotonic() + self._timeout
+        # 1. An evicted member stops writing.
+        self._watchdog.check()
+        producer.begin_transaction()
+        # 2. The records. A commit can succeed after a send has failed, so each one is checked.
+        sent = [producer.send(topic, value, key, headers) for topic, key, value, headers in records]
+        wait(delivery(producer, sent), deadline, "writing a flush")
+        # 3. The group's offsets. They are for lag tools: a restore trusts only the state.
+        if offsets:
+            wait(internals.send_offsets(producer, *offsets), deadline, "sending offsets")
+        # 4. If this fails the outcome is unknown, and only a restore can tell.
+        self._watchdog.check()
+        wait(internals.commit_transaction(producer), deadline, "committing a flush")
+
+
+@contextmanager
+def producing(options: Options, **extra: Any) -> Iterator[Any]:
+    producer = internals.connect(KafkaProducer, options, retry_backoff_ms=_RETRY_MS, **extra)
+    try:
+        yield producer
+    finally:
+        internals.abandon(producer)
+
+
+@contextmanager
+def writing(options: Options, job: JobTopics, watchdog: Watchdog) -> Iterator[Writer]:
+    # Records linger until `delivery` flushes them, and so go out in few requests.
+    with producing(options, transactional_id=f"{job.state_topic}-0", linger_ms=50) as producer:
+        yield Writer(producer, watchdog, options.seconds("transaction_timeout_ms"))
+
+
+def delivery(producer: Any, sent: Sequence[Any]) -> Callable[[float], bool]:
+    """Waits until the broker has every record, and raises if one failed."""
+
+    def done(seconds: float) -> bool:
+        try:
+            producer.flush(seconds)
+            for future in sent:
+                future.get(seconds)
+        except KafkaTimeoutError:
+            if not any(future.failed() for future in sent):
+                return False
+            raise
+        return True
+
+    return done
+
+
+class KafkaSink:
+    def __init__(
+        self, writer: Writer, job: KafkaSettings, room: int, first: Mapping[bytes, bytes]
+    ) -> None:
+        """`room` bounds a dead letter, and `first` is state that joins the first commit."""
+        self._writer = writer
+        self._job = job
+        self._room = room
+        self._unwritten = list(first.items())
+
+    def commit(self, flush: Flush) -> None:
+        job = self._job
+        state = [*self._unwritten, *flush.state]
+        records = [Outgoing(job.results_topic, key, value) for key, value in flush.messages]
+        records += map(self._dead_letter, flush.dead_letters)
+        records += (Outgoing(job.state_topic, key, value) for key, value in state)
+        self._writer.write(records, (job.name, job.input_topic, flush.offsets))
+        self._unwritten = []
+
+    def _dead_letter(self, letter: DeadLetter) -> Outgoing:
+        key, value = letter.key, letter.value
+        facts: dict[str, object] = {
+            "reason": letter.reason[: _REASON_BYTES // 4],
+            "topic": self._job.input_topic,
+            "partition": letter.partition,
+            "offset": letter.offset,
+        }
+        if (size := len(key or b"") + len(value or b"")) > self._room:
+            facts["truncated"] = size
+            key = key and key[: self._room // 2]
+            value = value and value[: self._room - len(key or b"")]
+        if key is None and value is None:
+            # The client will not send a record that has neither.
+            facts["null"], value = "true", b""
+        headers = [
+            (f"tidemine.{name}", str(fact).encode(errors="replace")) for name, fact in facts.items()
+        ]
+        return Outgoing(self._job.dead_letter_topic, key, value, headers)

@@ -1,0 +1,54 @@
+"""Reads the state topic, and keeps our own record in it: which topics the state belongs to."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from tidemine.errors import StateError
+from tidemine.kafka.cluster import EARLIEST, LATEST, Cluster
+from tidemine.stream.checkpoint import WAY_OUT
+
+ORIGIN_KEY = b"kafka"
+
+
+class Origin(BaseModel):
+    input_topic: str
+    input_topic_id: str
+    output_topic: str
+
+
+class Stored(NamedTuple):
+    records: dict[bytes, bytes]
+    """Those of the windows and the loop."""
+    origin: Origin | None
+
+
+def live_records(
+    cluster: Cluster, topic: str, fenced: bool, check: Callable[[], None] | None = None
+) -> dict[bytes, bytes]:
+    """The latest value of each key, as of a whole transaction.
+
+    Once the last owner is `fenced`, this reads to the very end: the stable offset can stop short
+    of a commit whose markers are on their way. Beside a live owner, the end may be in mid-flush.
+    """
+    start = cluster.offsets(topic, EARLIEST)[0]
+    end = cluster.offsets(topic, LATEST, committed=not fenced)[0]
+    records = {}
+    for _, key, value in cluster.scan(topic, 0, start, end, check):
+        if value is not None:
+            records[key or b""] = value
+        else:
+            records.pop(key or b"", None)
+    return records
+
+
+def stored(records: dict[bytes, bytes]) -> Stored:
+    origin = records.pop(ORIGIN_KEY, None)
+    try:
+        found = Origin.model_validate_json(origin) if origin else None
+    except ValidationError:
+        raise StateError(f"the stored state's record of its topics is damaged: {WAY_OUT}") from None
+    if found and not records:
+        raise StateError(f"the stored state is incomplete, with no windows: {WAY_OUT}")
+    return Stored(records, found)

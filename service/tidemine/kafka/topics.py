@@ -1,0 +1,107 @@
+"""Creates the topics that a job writes, and refuses existing ones that would lose its data."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from kafka import errors
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from tidemine.errors import SettingsError
+from tidemine.kafka.cluster import Cluster
+from tidemine.settings.kafka import RunSettings
+
+_ROOMY = 8 << 20
+"""Fits the dead letter of any usual record, and a pattern too long to cut."""
+_STATE_RECORD_BYTES = 900_000
+_STATE = {
+    "cleanup.policy": "compact",
+    # The cleaner skips the active segment, and a restore reads all that has not been cleaned.
+    "segment.ms": "600000",
+    "segment.bytes": str(16 << 20),
+    "delete.retention.ms": "3600000",
+}
+
+
+class Plan(NamedTuple):
+    configs: Mapping[str, str]
+    partitions: int = 1
+
+
+def prepare(cluster: Cluster, settings: RunSettings) -> int:
+    """Make the job's topics ready. Returns how large a dead letter's key and value may be."""
+    size = {"max.message.bytes": str(max(_ROOMY, 2 * settings.max_message_bytes))}
+    log = Plan({"cleanup.policy": "delete", **size})
+    state, dead_letters = settings.state_topic, settings.dead_letter_topic
+    plans = {settings.results_topic: log, dead_letters: log, state: Plan(_STATE | size)}
+    create_missing(cluster, plans)
+    needs = {settings.results_topic: settings.max_message_bytes, state: _STATE_RECORD_BYTES}
+    rooms = {}
+    for name, configs in _configs(cluster, list(plans)).items():
+        policy, wanted = configs["cleanup.policy"], plans[name].configs["cleanup.policy"]
+        if policy != wanted:
+            raise SettingsError(
+                f"topic {name} has cleanup.policy={policy}, which would lose records that are "
+                f"still needed; set cleanup.policy={wanted}"
+            )
+        limit = min(int(configs["max.message.bytes"]), cluster.options.number("max_request_size"))
+        # Headers, and compression of bytes that do not compress, add a little.
+        rooms[name] = limit - limit // 100 - 8192
+        if rooms[name] < (need := needs.get(name, cluster.options.number("batch_size"))):
+            raise SettingsError(
+                f"topic {name} takes records of {limit:,} bytes, and the job writes up to "
+                f"{need:,}; raise its max.message.bytes to {size['max.message.bytes']}"
+            )
+    if len(cluster.topic(state).leaders) != 1:
+        raise SettingsError(f"topic {state} must have one partition, since a job has one owner")
+    return rooms[dead_letters]
+
+
+def create_missing(cluster: Cluster, plans: Mapping[str, Plan]) -> None:
+    """Create topics with the cluster's own replication factor, or say what to ask for."""
+    missing = {name: plan for name, plan in plans.items() if not _visible(cluster, name)}
+    if not missing:
+        return
+    request = {
+        name: {"num_partitions": plan.partitions, "configs": plan.configs}
+        for name, plan in missing.items()
+    }
+    refused = {}
+    for answer in cluster.admin.create_topics(request, raise_errors=False)["topics"]:
+        error = errors.for_code(answer["error_code"])
+        if issubclass(error, errors.RetriableError):
+            raise error(answer["name"])
+        if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+            refused[answer["name"]] = answer["error_message"] or error.__name__
+    if refused:
+        needs = "; ".join(_described(name, missing[name]) for name in sorted(refused))
+        reason = next(iter(refused.values())).rstrip(".")
+        raise SettingsError(
+            f"cannot create topics ({reason}). Have these created, with access to them: {needs}"
+        )
+    cluster.admin.wait_for_topics(list(missing))
+
+
+def _visible(cluster: Cluster, name: str) -> bool:
+    try:
+        return cluster.describe(name) is not None
+    except errors.TopicAuthorizationFailedError:
+        # The broker does not tell a stranger whether a topic exists.
+        return False
+
+
+def _described(name: str, plan: Plan) -> str:
+    configs = (f"{key}={value}" for key, value in plan.configs.items())
+    return f"{name} ({', '.join([f'partitions={plan.partitions}', *configs])})"
+
+
+def _configs(cluster: Cluster, names: list[str]) -> dict[str, dict[str, str]]:
+    resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in names]
+    found = cluster.admin.describe_configs(resources, config_filter="all")["topic"]
+    for name in names:
+        # The client drops the error code: a refusal and a topic not yet known here look the same.
+        if not found[name]:
+            (topic,) = cluster.admin.describe_topics([name])
+            if "DESCRIBE_CONFIGS" in (topic.get("authorized_operations") or ()):
+                raise errors.UnknownTopicOrPartitionError(name)
+            raise SettingsError(f"cannot check topic {name}: it needs the DescribeConfigs right")
+    return {name: {key: entry["value"] for key, entry in found[name].items()} for name in names}

@@ -1,0 +1,46 @@
+"""Bounds every wait on the broker, and shows an outage in the replica's status while it lasts."""
+
+import time
+from collections.abc import Callable
+from threading import Event
+
+from tidemine.kafka.failures import Interrupted
+from tidemine.kafka.internals import Waitable
+from tidemine.stream.monitor import Monitor, Status
+
+_GLANCE = 0.1
+_STALL = 3.0
+"""Seconds without an answer after which the replica is not ready, and a stop waits no longer."""
+
+
+class Watchdog:
+    def __init__(self, monitor: Monitor, stop: Event, check: Callable[[], None]) -> None:
+        """`check` raises once this replica no longer owns the job."""
+        self.check = check
+        self.stop = stop
+        self._monitor = monitor
+        self._before: Status | None = None
+
+    def wait(self, done: Waitable, deadline: float, doing: str) -> None:
+        """Raises if the monotonic `deadline` passes first."""
+        start = time.monotonic()
+        while not done(_GLANCE):
+            self.check()
+            now = time.monotonic()
+            stalled = now - start > _STALL
+            if now > deadline or (stalled and self.stop.is_set()):
+                raise Interrupted(f"gave up {doing}: Kafka did not answer in time")
+            if stalled:
+                self.trouble(f"no answer from Kafka while {doing}")
+        self.recovered()
+
+    def trouble(self, reason: str) -> None:
+        # The first reason stands for the whole outage, so that retries do not flood the log.
+        if self._before is None:
+            self._before = self._monitor.state[0]
+            self._monitor.enter(Status.DISCONNECTED, reason)
+
+    def recovered(self) -> None:
+        if self._before is not None:
+            self._monitor.enter(self._before)
+            self._before = None

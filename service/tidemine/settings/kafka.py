@@ -1,0 +1,130 @@
+"""Where Kafka is, how to log in, and which topics a job reads and writes."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    SecretStr,
+    TypeAdapter,
+    model_validator,
+)
+
+from tidemine.settings.events import EventSettings, FieldPath, FileSettings
+from tidemine.settings.job import CONFIG, HttpSettings, JobSettings, NameSettings
+from tidemine.settings.window import Duration
+
+Start: TypeAlias = Literal["earliest", "latest"] | timedelta
+
+_ADDRESS = re.compile(r"(?:[\w.-]+|\[[\w:.%]+\])(?::([0-9]{1,5}))?")
+
+
+def _addresses(value: object) -> str:
+    listed = value if isinstance(value, list) else str(value).split(",")
+    addresses = [str(address).strip() for address in listed]
+    found = [_ADDRESS.fullmatch(address) for address in addresses]
+    if not found or not all(match and 0 < int(match[1] or 1) < 2**16 for match in found):
+        # The value is not quoted, since a URL may hold a password.
+        raise ValueError("must be HOST:PORT, or several with commas between, such as kafka:9092")
+    return ",".join(addresses)
+
+
+def _topic(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in (".", ".."):
+        raise ValueError(f"must be 1 to 249 letters, digits, dots, dashes or underscores: {name!r}")
+    return name
+
+
+def _start(value: object) -> object:
+    if value in ("earliest", "latest"):
+        return value
+    try:
+        return TypeAdapter(Duration).validate_python(value)
+    except ValueError:
+        raise ValueError(f"must be earliest, latest or a time ago, such as 2h: {value!r}") from None
+
+
+def _secret(value: object) -> object:
+    """TOML has numbers and booleans where a flag has text."""
+    return str(value) if isinstance(value, int | float) else value
+
+
+TopicName: TypeAlias = Annotated[str, AfterValidator(_topic)]
+
+
+class BrokerSettings(BaseModel):
+    model_config = CONFIG
+
+    brokers: Annotated[str, BeforeValidator(_addresses)] = "127.0.0.1:9092"
+    """Kafka brokers, as HOST:PORT with commas between."""
+    kafka: dict[str, Annotated[SecretStr, BeforeValidator(_secret)]] = Field(
+        default_factory=dict, exclude=True
+    )
+    """A setting of the kafka-python client, such as security_protocol=SASL_SSL."""
+
+
+class JobTopics(NameSettings, BrokerSettings):
+    output_topic: TopicName | None = None
+    """Topic of the results.  [NAME.patterns]"""
+
+    @property
+    def results_topic(self) -> str:
+        return self.output_topic or f"{self.name}.patterns"
+
+    @property
+    def state_topic(self) -> str:
+        return f"{self.name}.state"
+
+    @property
+    def dead_letter_topic(self) -> str:
+        return f"{self.name}.dead-letters"
+
+
+class KafkaSettings(JobTopics):
+    input_topic: TopicName
+    """Topic of JSON events."""
+    start: Annotated[Start, PlainValidator(_start)] = "earliest"
+    """Where a new job starts: earliest, latest, or a time ago such as 2h."""
+
+    @model_validator(mode="after")
+    def _topics_differ(self) -> Self:
+        topics = [self.input_topic, self.results_topic, self.state_topic, self.dead_letter_topic]
+        if len(set(topics)) < len(topics):
+            raise ValueError(
+                "the input, output, state and dead-letter topics must all differ, but they are "
+                + ", ".join(topics)
+            )
+        return self
+
+
+class RunSettings(HttpSettings, JobSettings, KafkaSettings):
+    """All that `tidemine run` takes."""
+
+
+class FeedSettings(FileSettings, EventSettings, BrokerSettings):
+    topic: TopicName
+    """Topic to send to. It is created if it is not there."""
+    partitions: Annotated[int, Field(ge=1, le=10_000)] = 1
+    """Partitions of the topic, if it has to be created."""
+    key_field: FieldPath | None = None
+    """Field or column to use as each record's key. Records with one key stay in order."""
+    rate: Annotated[float, Field(ge=0.001, le=1e9)] | None = None
+    """Events a second. Without it, as fast as possible."""
+
+
+class TailSettings(JobTopics):
+    once: bool = False
+    """Print the latest results and end."""
+    format: Literal["table", "json", "csv"] = "table"
+    """json is one snapshot message for each segment; without --once, each time that it changes."""
+
+    @model_validator(mode="after")
+    def _csv_ends(self) -> Self:
+        if self.format == "csv" and not self.once:
+            raise ValueError("--format csv needs --once")
+        return self

@@ -1,0 +1,218 @@
+"""A throwaway Apache Kafka on 127.0.0.1, run from its Maven jars.
+
+`python -m tests.broker` runs one in the foreground on KAFKA_PORT (default 9092).
+"""
+
+import base64
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+VERSION = "4.3.1"
+HOST = "127.0.0.1"
+STORE_PASSWORD = "throwaway"
+USERS = {"alice": "alice-s3cret-pw", "bob": "bob-s3cret-pw"}
+"""SCRAM logins of the TLS listener. Alice may do anything, and Bob only what a test grants."""
+
+POM = f"""<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>tidemine</groupId><artifactId>test-broker</artifactId><version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
+      <version>{VERSION}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.logging.log4j</groupId><artifactId>log4j-slf4j-impl</artifactId>
+      <version>2.25.4</version>
+    </dependency>
+  </dependencies>
+</project>
+"""
+
+SINGLE_NODE = {
+    "offsets.topic.replication.factor": 1,
+    "offsets.topic.num.partitions": 2,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.state.log.num.partitions": 2,
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
+    "log.cleaner.backoff.ms": 200,
+    "log.cleaner.dedupe.buffer.size": 8 << 20,
+}
+
+
+class NoBroker(Exception):
+    """This machine cannot run a broker."""
+
+
+def jars():
+    """The folder of Kafka's jars, which Maven fetches on first use."""
+    folder = user_cache_path("tidemine-tests", ensure_exists=True) / f"kafka-{VERSION}"
+    if not shutil.which("java"):
+        raise NoBroker("Java 17 or later is not installed")
+    if folder.is_dir():
+        return folder
+    if not shutil.which("mvn"):
+        raise NoBroker("Maven is not installed")
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        Path(scratch, "pom.xml").write_text(POM)
+        command = ["mvn", "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=jars"]
+        done = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
+        if done.returncode:
+            raise NoBroker(f"Maven could not fetch Kafka: {done.stdout[-500:]}")
+        with suppress(OSError):  # Another test process got there first.
+            Path(scratch, "jars").rename(folder)
+    return folder
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
+        return [each.getsockname()[1] for each in held]
+
+
+class Broker:
+    """One node that keeps its data across `stop` and `start`. `secure` adds SCRAM over TLS."""
+
+    def __init__(self, port=None, secure=False):
+        self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        self._java += ["-Djava.net.preferIPv4Stack=true", "-Dlog4j2.level=WARN"]
+        self._java += ["-cp", f"{jars()}/*"]
+        self._port, self._controller_port, self._secure_port = free_ports(3)
+        self._port = port or self._port
+        self._secure = secure
+        self.address = f"{HOST}:{self._port}"
+        self.secure_address = f"{HOST}:{self._secure_port}"
+        self.process = None
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="kafka-")))
+            self.certificate = self.folder / "broker.pem"
+            self._format()
+            stack.callback(self.stop)
+            self.start()
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._cleanup.close()
+
+    def start(self):
+        log = self.folder / "broker.log"
+        with log.open("ab") as output:
+            command = [*self._java, "kafka.Kafka", "server.properties"]
+            self.process = subprocess.Popen(command, cwd=self.folder, stdout=output, stderr=output)
+        deadline = time.monotonic() + 120
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError), socket.create_connection((HOST, self._port), timeout=1):
+                return
+            time.sleep(0.1)
+        raise RuntimeError(f"Kafka did not start:\n{log.read_text()[-3000:]}")
+
+    def stop(self, how=signal.SIGKILL):
+        if self.process:
+            self.process.send_signal(how)
+            self.process.wait()
+
+    def _format(self):
+        listeners = f"PLAINTEXT://{self.address},CONTROLLER://{HOST}:{self._controller_port}"
+        listeners += f",SASL_SSL://{self.secure_address}" * self._secure
+        properties = {
+            **SINGLE_NODE,
+            **(self._security() if self._secure else {}),
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "log.dirs": "data",
+            "listeners": listeners,
+            "advertised.listeners": listeners,
+            "controller.listener.names": "CONTROLLER",
+            "listener.security.protocol.map": (
+                "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL"
+            ),
+            "controller.quorum.bootstrap.servers": f"{HOST}:{self._controller_port}",
+            # A killed node can register again only once its old session has expired.
+            "broker.session.timeout.ms": 4000,
+            "broker.heartbeat.interval.ms": 500,
+        }
+        lines = (f"{name}={value}\n" for name, value in properties.items())
+        (self.folder / "server.properties").write_text("".join(lines))
+        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        command = [*self._java, "kafka.tools.StorageTool", "format", "--standalone"]
+        command += [f"--cluster-id={cluster}", "--config=server.properties"]
+        for user, password in USERS.items() if self._secure else ():
+            command.append(f"--add-scram=SCRAM-SHA-256=[name={user},password={password}]")
+        self._run(command)
+
+    def _security(self):
+        keytool = ["keytool", "-keystore", "broker.p12", "-storepass", STORE_PASSWORD]
+        names = ["-dname", "CN=broker", "-ext", f"san=ip:{HOST}"]
+        self._run([*keytool, "-genkeypair", "-keyalg", "EC", *names])
+        self._run([*keytool, "-exportcert", "-rfc", "-file", self.certificate])
+        return {
+            "ssl.keystore.type": "PKCS12",
+            "ssl.keystore.location": "broker.p12",
+            "ssl.keystore.password": STORE_PASSWORD,
+            "sasl.enabled.mechanisms": "SCRAM-SHA-256",
+            "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": (
+                "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+            ),
+            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+            "super.users": "User:ANONYMOUS;User:alice",
+        }
+
+    def _run(self, command):
+        done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
+
+
+def docker_runs():
+    if not shutil.which("docker"):
+        return False
+    return subprocess.run(["docker", "info"], capture_output=True).returncode == 0
+
+
+@contextmanager
+def container():
+    """The address of a broker that testcontainers runs."""
+    from testcontainers.community.kafka import KafkaContainer
+
+    kafka = KafkaContainer().with_kraft()
+    kafka.with_bind_ports(kafka.port, (HOST, free_ports(1)[0]))
+    for name, value in SINGLE_NODE.items():
+        kafka.with_env("KAFKA_" + name.upper().replace(".", "_"), str(value))
+    with kafka:
+        yield kafka.get_bootstrap_server()
+
+
+def main():
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    port = int(os.environ.get("KAFKA_PORT") or 9092)
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        sys.exit(f"Cannot listen on {HOST}:{port} ({error.strerror}). Set KAFKA_PORT.")
+    try:
+        with suppress(KeyboardInterrupt), Broker(port) as broker:
+            print(f"Kafka {VERSION} is on {broker.address}. Ctrl-C discards it.", flush=True)
+            broker.process.wait()
+            sys.exit(f"Kafka stopped:\n{(broker.folder / 'broker.log').read_text()[-3000:]}")
+    except NoBroker as error:
+        sys.exit(f"Cannot run Kafka: {error}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+from datetime import timedelta
+
+import pytest
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+
+from tidemine.errors import SettingsError
+from tidemine.kafka.options import Options
+from tidemine.settings.kafka import BrokerSettings, KafkaSettings
+from tidemine.settings.validation import validated
+
+SECRET = "hunter2"
+
+
+def test_each_client_gets_its_own_settings_in_their_types():
+    given = {"session.timeout.ms": "7000", "LINGER_MS": 5, "acks": "-1", "compression_type": "none"}
+    options = Options(BrokerSettings(kafka=given, brokers="a:1, b:2"))
+    assert options.of(KafkaConsumer)["session_timeout_ms"] == 7000
+    producer = options.of(KafkaProducer)
+    assert (producer["linger_ms"], producer["acks"], producer["compression_type"]) == (
+        5,
+        "all",
+        None,
+    )
+    assert options.of(KafkaAdminClient)["bootstrap_servers"] == ["a:1", "b:2"]
+    assert "linger_ms" not in options.of(KafkaConsumer)
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ({"acks": "1"}, "must stay all"),
+        ({"enable.auto.commit": "true"}, "must stay false"),
+        ({"isolation_level": "read_uncommitted"}, "must stay read_committed"),
+        ({"enable_idempotence": "false"}, "must stay true"),
+        ({"transactional_id": SECRET}, "fences"),
+        ({"retries": "0"}, "exactly-once"),
+        ({"value_serializer": SECRET}, "no use"),
+        ({"sasl_plain_pasword": SECRET}, "did you mean sasl_plain_password"),
+        ({"request_timeout_ms": SECRET}, "whole number"),
+        ({"security_protocol": SECRET}, "one of PLAINTEXT"),
+        ({"sasl_plain_password": SECRET}, "needs --kafka security_protocol=SASL_SSL"),
+        ({"ssl_cafile": SECRET}, "needs --kafka security_protocol=SSL"),
+        ({"security_protocol": "SASL_SSL"}, "needs --kafka sasl_mechanism"),
+        ({"security_protocol": "SSL", "ssl_cafile": SECRET}, "ssl_cafile cannot be used"),
+    ],
+)
+def test_unsafe_or_mistaken_settings_are_refused_without_their_values(given, said):
+    with pytest.raises(SettingsError, match=said) as refusal:
+        Options(BrokerSettings(kafka=given))
+    assert SECRET not in str(refusal.value)
+
+
+def test_settings_do_not_show_a_secret():
+    settings = BrokerSettings(kafka={"sasl_plain_password": SECRET})
+    assert SECRET not in f"{settings!r} {settings.model_dump()} {settings.model_dump_json()}"
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ({"brokers": f"kafka://me:{SECRET}@host:9092"}, "HOST:PORT"),
+        ({"brokers": "host:99999"}, "HOST:PORT"),
+        ({"output_topic": "events"}, "must all differ"),
+        ({"output_topic": "two words"}, "letters"),
+        ({"start": "yesterday"}, "earliest, latest or a time ago"),
+    ],
+)
+def test_bad_addresses_topics_and_starts(given, said):
+    with pytest.raises(SettingsError, match=said) as refusal:
+        validated(KafkaSettings, {"input_topic": "events", **given})
+    assert SECRET not in str(refusal.value)
+
+
+def test_a_start_may_be_a_time_ago():
+    assert KafkaSettings(input_topic="events", start="2h").start == timedelta(hours=2)

@@ -1,0 +1,74 @@
+"""SCRAM over TLS, and a user with few rights."""
+
+import pytest
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
+)
+
+from tests.broker import USERS
+from tests.kafka.harness import until
+
+FLAGS = ("--window", 10, "--min-count", 1)
+
+
+@pytest.fixture
+def login(broker):
+    def flags(user="alice", password=None, trust=True):
+        settings = ["security_protocol=SASL_SSL", "sasl_mechanism=SCRAM-SHA-256"]
+        settings += [
+            f"sasl_plain_username={user}",
+            f"sasl_plain_password={password or USERS[user]}",
+        ]
+        settings += [f"ssl_cafile={broker.certificate}"] * trust
+        return [part for setting in settings for part in ("--kafka", setting)]
+
+    return flags
+
+
+def test_a_job_runs_and_its_password_shows_nowhere(own_rig, broker, login):
+    rig, secure = own_rig, broker.secure_address
+    fed = rig.command("feed", "-", *login(), brokers=secure, input='{"items": ["a"]}\n')
+    service = rig.start(*FLAGS, *login(), brokers=secure)
+    rig.await_input()
+    verified = rig.command("verify", *login(), brokers=secure)
+    assert "1 closed itemsets, 0 rules: exact" in verified.stdout
+    pages = [service.get(path)[1] for path in ("/metrics", "/healthz", "/readyz", "/openapi.json")]
+    service.stop()
+    records = [repr(record) for topic in (rig.state, rig.output) for record in rig.read(topic)]
+    for text in (service.log, fed.stderr, verified.stderr, *pages, *records):
+        assert USERS["alice"] not in text
+
+
+def test_a_wrong_password_or_certificate_is_named(own_rig, broker, login):
+    service = own_rig.start(*FLAGS, *login(password="wrong-pw"), brokers=broker.secure_address)
+    assert "Authentication" in service.refusal()
+    assert "wrong-pw" not in service.log
+    flags = [*login(trust=False), "--kafka", "bootstrap_timeout_ms=2000"]
+    said = own_rig.command("tail", *flags, brokers=broker.secure_address, status=2).stderr
+    assert "is not trusted" in said and USERS["alice"] not in said
+
+
+def test_a_user_who_may_not_create_topics_is_told_which_to_ask_for(own_rig, broker, login):
+    rig = own_rig
+    rig.command("feed", "-", input='{"items": ["a"]}\n')
+    topic = (AclOperation.READ, AclOperation.WRITE, AclOperation.DESCRIBE_CONFIGS)
+    rights = [(ResourceType.TOPIC, operation) for operation in topic]
+    rights += [(ResourceType.GROUP, AclOperation.READ)]
+    rights += [(ResourceType.TRANSACTIONAL_ID, AclOperation.WRITE)]
+    whose = rig.name, ResourcePatternType.PREFIXED, "User:bob", "*"
+    bindings = [AclBinding(kind, *whose, right, AclPermissionType.ALLOW) for kind, right in rights]
+    for done in rig.admin.create_acls(bindings).values():
+        done.result()
+    said = rig.start(*FLAGS, *login("bob"), brokers=broker.secure_address).refusal()
+    assert f"{rig.state} (partitions=1, cleanup.policy=compact" in said
+    assert rig.output in said and rig.dead_letters in said
+    rig.create(rig.state, config={"cleanup.policy": "compact"})
+    rig.create(rig.output)
+    rig.create(rig.dead_letters)
+    rig.start(*FLAGS, *login("bob"), brokers=broker.secure_address)
+    rig.await_input()
+    assert until(rig.messages, "a flush")[0]["window"]["size"] == 1
