@@ -28,6 +28,8 @@ from tidemine.window.layout import (
 )
 from tidemine.window.rows import enter, expire, leave, sessions_around
 
+_NO_ROW, _NO_ROOM = -1, -2
+
 
 class _Event(NamedTuple):
     items: Ints
@@ -91,9 +93,6 @@ def apply_events(
     return count
 
 
-_NO_ROW, _NO_ROOM = -1, -2
-
-
 @step
 def _remove(log: Log, key: int, time: int, tally: Longs) -> None:
     held = log.holders[key]
@@ -142,34 +141,41 @@ def _grow_session(log: Log, event: _Event, tally: Longs) -> int:
     if not _has_room(log, lengths[0] + lengths[1] + event.stop - event.start):
         return _NO_ROOM
 
-    row = log.cells[USED]
+    row: int = log.cells[USED]
+    whole = True
     if later < 0 and _is_unseen_tail(log, earlier):
         # Its items are still stamped and nothing will read it again: take them over in place.
         log.offsets[row + 1] = log.offsets[row]
         log.offsets[row] = log.offsets[earlier]
-        whole = True
     else:
         _open_row(log)
-        whole = True
         for old in (earlier, later):
             if old >= 0:
                 whole &= _gather(log, log.items, log.offsets[old], log.offsets[old + 1])
     whole &= _gather(log, event.items, event.start, event.stop)
     tally[CAPPED] += not whole
 
-    rows[row, SERIAL], rows[row, PLACE] = -1, log.cells[NEXT_NUMBER]
-    rows[row, FIRST] = rows[row, TIME] = event.time
+    rows[row, SERIAL] = -1
     if later < 0 <= earlier and _length(log, row) == lengths[0]:
         rows[row, SERIAL] = _hand_over(log, earlier)
     elif earlier < 0 <= later and _length(log, row) == lengths[1]:
         rows[row, SERIAL] = _hand_over(log, later)
-    for old in (earlier, later):
+    _succeed(log, row, event.time, (earlier, later))
+    return row
+
+
+@step
+def _succeed(log: Log, row: int, time: int, sessions: tuple[int, int]) -> None:
+    """Give a row the time and place of the latest event among its own and those of `sessions`."""
+    rows = log.rows
+    rows[row, FIRST] = rows[row, TIME] = time
+    rows[row, PLACE] = log.cells[NEXT_NUMBER]
+    for old in sessions:
         if old >= 0:
             rows[row, FIRST] = min(rows[row, FIRST], rows[old, FIRST])
-            if rows[old, TIME] > event.time:
+            if rows[old, TIME] > time:
                 rows[row, TIME], rows[row, PLACE] = rows[old, TIME], rows[old, PLACE]
             leave(log, old)
-    return row
 
 
 @step

@@ -1,5 +1,6 @@
 """All of a job's windows, one for each segment, and the one *now* that they share."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -189,13 +190,23 @@ class Windows:
         groups = _group(events.segments)
         everywhere = groups.pop(None, None)
         if everywhere is not None and events.keys is not None:
-            ids = set(pick(events.keys.names, events.keys.codes[everywhere]))
-            for segment in groups:
-                groups[segment] = np.sort(np.concatenate([groups[segment], everywhere]))
-            for segment in self._earliest.keys() - groups.keys():
-                if not self._windows[segment].keys.keys().isdisjoint(ids):
-                    groups[segment] = everywhere
+            self._route(events.keys, everywhere, groups)
         yield from groups.items()
+
+    def _route(self, keys: Labels, removals: Longs, groups: dict[str | None, Longs]) -> None:
+        """Add removals from every segment to the groups of just those that may hold their ids."""
+        rows_of = defaultdict(list)
+        for row, key in zip(removals.tolist(), pick(keys.names, keys.codes[removals]), strict=True):
+            rows_of[key].append(row)
+        removed = set(rows_of)
+        for segment in dict.fromkeys([*groups, *self._earliest]):
+            own = groups.get(segment, removals[:0])
+            held = removed.intersection(pick(keys.names, keys.codes[own])) if len(own) else set()
+            if segment in self._windows:
+                held |= self._windows[segment].keys.keys() & removed
+            if held:
+                reaching = [row for key in held for row in rows_of[key]]
+                groups[segment] = np.sort(np.concatenate([own, reaching]))
 
 
 def _group(segments: Labels) -> dict[str | None, Longs]:

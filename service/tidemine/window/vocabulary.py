@@ -72,7 +72,7 @@ class Vocabulary(dict[Item, int]):
     def intern(self, names: list[Item]) -> Ints:
         """The ids of clean names. New ones are added in bulk, as most ids and sessions are new."""
         ids = self._find(names, len(names))
-        missed = np.flatnonzero(ids < 0)
+        missed = (ids < 0).nonzero()[0]
         if len(missed):
             unknown = pick(names, missed)
             added = self._add(list(dict.fromkeys(unknown)))

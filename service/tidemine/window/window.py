@@ -121,7 +121,8 @@ class Window:
         """The rows in the window whose numbers are from `low` up to `high`."""
         log = self.log
         start, stop = np.searchsorted(log.rows[: log.cells[USED], NUMBER], (low, high)).tolist()
-        return np.flatnonzero(log.fates[start:stop] >= QUEUED) + start
+        rows: Longs = (log.fates[start:stop] >= QUEUED).nonzero()[0] + start
+        return rows
 
     def lengths(self, rows: Longs | Ints) -> Longs:
         lengths: Longs = self.log.offsets[rows + 1] - self.log.offsets[rows]

@@ -1,0 +1,224 @@
+"""The Python API: one window and its patterns, fed from lists, columns or frames."""
+
+import time
+from collections.abc import Iterable, Sized
+from datetime import timedelta
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from tidemine.baskets import Baskets, Item, Longs
+from tidemine.errors import InputError
+from tidemine.events.batch import UNTIMED
+from tidemine.mining.snapshot import Snapshot
+from tidemine.mining.tracker import Tracker
+from tidemine.settings.mining import MiningSettings
+from tidemine.settings.validation import validated
+from tidemine.settings.window import WindowSettings
+from tidemine.window.arguments import read_baskets, read_keys, read_names, read_times
+from tidemine.window.segments import Tally
+from tidemine.window.timeline import Timeline
+from tidemine.window.window import Batch, Window
+
+_THRESHOLDS = ("min_support", "min_count", "top")
+_FUTURE_TOLERANCE = 5 * 60 * 10**6
+
+
+class Miner:
+    """Keeps the frequent itemsets of a sliding window of transactions exact.
+
+    >>> miner = Miner(window=3, min_count=2)
+    >>> list(miner.update([["bread", "milk"], ["bread", "milk"], ["jam"]]).closed())
+    [Itemset(items=('bread', 'milk'), count=2)]
+    >>> list(miner.update([["bread", "jam"]]).closed())
+    [Itemset(items=('bread',), count=2), Itemset(items=('jam',), count=2)]
+
+    `window` is a number of transactions, a length of time (a timedelta, or text such as "1h"), or
+    "all". The threshold is the largest that `min_support`, `min_count` and `top` give; with none of
+    them, `top=1000`. The other `settings` are `min_confidence`, `min_lift`, `rules`, `engine`,
+    `max_itemsets` and `max_rules`. A miner is for one thread at a time; its snapshots are for any.
+    """
+
+    def __init__(
+        self,
+        *,
+        window: int | timedelta | str | None = "all",
+        min_support: float | str | Fraction | None = None,
+        min_count: int | None = None,
+        top: int | None = None,
+        session_gap: timedelta | str | None = None,
+        max_items: int = WindowSettings().max_items,
+        **settings: Any,
+    ) -> None:
+        limits = {"window": window, "session_gap": session_gap, "max_items": max_items}
+        thresholds = {"min_support": min_support, "min_count": min_count, "top": top}
+        self._limits = validated(WindowSettings, limits)
+        self._mining = thresholds | settings
+        self._tracker = Tracker(validated(MiningSettings, self._mining))
+        self._timeline = Timeline(self._limits)
+        self._needs_times = self._timeline.span is not None or session_gap is not None
+        self._own_times = False
+        """Whether the caller gives times that the miner needs, and not the clock."""
+        self._sessions = session_gap is not None
+        self._window = self._new_window(self._sessions)
+        self._started = self._sessions
+        """Whether it is settled that baskets do or do not come with sessions."""
+
+    def update(
+        self,
+        baskets: Iterable[Iterable[Item | None]] = (),
+        *,
+        ids: Iterable[Item] | None = None,
+        times: Iterable[object] | None = None,
+        remove: Iterable[Item] | None = None,
+        sessions: Iterable[Item] | None = None,
+    ) -> Snapshot:
+        """Slide the window over some baskets, in order, and give its patterns.
+
+        `baskets` holds lists of str or int items. It may be a pandas or Polars column of lists, or
+        a one-hot frame. `ids`, `times` and `sessions` have a value for each basket.
+
+        A basket replaces the transaction with its id, unless that one is later. The ids in `remove`
+        leave the window first.
+
+        >>> miner = Miner(min_count=1)
+        >>> miner.update([["tea"], ["jam"]], ids=[1, 2]).size
+        2
+        >>> list(miner.update([["tea", "milk"]], ids=[1], remove=[2]).closed())
+        [Itemset(items=('milk', 'tea'), count=1)]
+
+        Times are datetimes (UTC if they have no zone), ISO 8601 text or epoch numbers. A miner that
+        needs times and is never given any uses the clock.
+
+        >>> miner = Miner(window="1h")
+        >>> miner.update([["tea"], ["jam"]], times=["2024-05-01 09:00", "2024-05-01 10:30"]).size
+        1
+
+        Baskets with the same session add to one transaction.
+
+        >>> Miner().update([["tea"], ["jam"], ["milk"]], sessions=["ann", "bob", "ann"]).size
+        2
+
+        Raises `InputError` with the miner unchanged, or `TooManyPatterns` with the window moved on.
+        """
+        # The first baskets settle whether there are sessions, which need another kind of window.
+        switching = sessions is not None and not self._started
+        window = self._new_window(sessions=True) if switching else self._window
+        try:
+            batch = Batch(read_baskets(baskets, window.items, self._limits.max_items))
+            if self._sessions or not (ids is None and remove is None and sessions is None):
+                batch = self._with_keys(batch, window, ids, remove, sessions)
+            if times is not None or self._needs_times:
+                batch = self._with_times(batch, times)
+        except InputError:
+            window.fit_names()
+            window.tidy()
+            raise
+        if not self._started and batch.baskets.size:
+            self._window, self._started, self._sessions = window, True, switching
+        window = self._window
+        window.apply(batch, times is not None, self._timeline.horizon)
+        snapshot = self._tracker.update(window.take(), window.items.names)
+        snapshot.require_complete()
+        return snapshot
+
+    def count(self, items: Iterable[Item]) -> int:
+        """How many transactions of the window hold all these items, frequent or not.
+
+        >>> miner = Miner(min_count=2)
+        >>> _ = miner.update([["bread", "jam"], ["bread"]])
+        >>> miner.count(["bread", "jam"]), miner.count(["caviar"])
+        (1, 0)
+        """
+        names = {name for name in read_names("items", items) if name is not None}
+        vocabulary = self._window.items
+        if not vocabulary.keys() >= names:
+            return 0
+        return self._tracker.count([vocabulary[name] for name in names])
+
+    def retune(self, **settings: Any) -> Snapshot:
+        """The same window under other mining settings, which hold from now on.
+
+        Thresholds that are given replace all the earlier ones. Other settings stay unless given.
+
+        >>> miner = Miner(min_count=2)
+        >>> len(miner.update([["bread", "jam"], ["bread"]]).closed())
+        1
+        >>> len(miner.retune(min_support=0.5).closed())
+        2
+        """
+        cleared = dict.fromkeys(_THRESHOLDS if settings.keys() & _THRESHOLDS else ())
+        mining = self._mining | cleared | settings
+        snapshot = self._tracker.retune(validated(MiningSettings, mining))
+        self._mining = mining
+        snapshot.require_complete()
+        return snapshot
+
+    def _new_window(self, sessions: bool) -> Window:
+        return Window(self._limits, sessions, np.zeros(len(Tally._fields), np.int64))
+
+    def _with_keys(
+        self, batch: Batch, window: Window, ids: Any, remove: Any, sessions: Any
+    ) -> Batch:
+        """The batch with its ids or sessions, and a removal ahead of it for each id in `remove`."""
+        offsets, items = batch.baskets
+        if self._sessions or sessions is not None:
+            if ids is not None or remove is not None:
+                raise InputError("ids= and remove= cannot be used with sessions.")
+            if self._started and not self._sessions:
+                raise InputError("Earlier baskets had no sessions=, so these cannot have any.")
+            keys = read_keys("sessions", () if sessions is None else sessions)
+            _check_length("sessions", keys, batch.baskets.size)
+            return batch._replace(keys=window.keys.intern(keys))
+        removed = [] if remove is None else read_keys("remove", remove)
+        keys = [] if ids is None else read_keys("ids", ids)
+        if ids is not None:
+            _check_length("ids", keys, batch.baskets.size)
+        offsets = np.concatenate([np.zeros(len(removed), np.int64), offsets])
+        codes = np.full(len(offsets) - 1, -1, np.int32)
+        codes[: len(removed) + len(keys)] = window.keys.intern(removed + keys)
+        removals = np.arange(len(codes)) < len(removed)
+        return Batch(Baskets(offsets, items), keys=codes, removals=removals)
+
+    def _with_times(self, batch: Batch, given: Any) -> Batch:
+        """The batch with its times. This moves *now*, so nothing may be refused after it."""
+        clock = time.time_ns() // 1000
+        removals = int(np.count_nonzero(batch.removals))
+        count = batch.baskets.size - removals
+        if given is not None:
+            times = read_times(given)
+            _check_length("times", times, count)
+            if self._timeline.span is not None:
+                _check_future(times, clock)
+            self._own_times |= count > 0
+        elif not self._own_times:
+            clock = max(clock, self._timeline.now)
+            times = np.full(count, clock)
+            self._timeline.pass_time(clock, clock)
+        elif count:
+            raise InputError("Earlier baskets had times=, so these need them too.")
+        else:
+            return batch
+        times = np.concatenate([np.full(removals, UNTIMED), times]) if removals else times
+        horizons = self._timeline.observe(times, clock)
+        return batch._replace(
+            times=times, horizons=batch.horizons if horizons is None else horizons
+        )
+
+
+def _check_length(argument: str, values: Sized, count: int) -> None:
+    if len(values) != count:
+        raise InputError(
+            f"{argument}= needs one value for each basket, but has {len(values)} for {count}."
+        )
+
+
+def _check_future(times: Longs, clock: int) -> None:
+    ahead = np.flatnonzero(times > clock + _FUTURE_TOLERANCE)
+    if len(ahead):
+        moment = np.datetime64(times.item(ahead[0]) // 10**6, "s")
+        raise InputError(
+            f"times[{ahead[0]}] is {moment} UTC, over five minutes ahead of the clock, and would "
+            "expire the window early. A time without a zone is read as UTC."
+        )
