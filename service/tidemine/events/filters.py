@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tidemine.baskets import Bools
-from tidemine.events.columns import Column, count_by_row
+from tidemine.events.columns import NESTED, Column, count_by_row
 from tidemine.events.interning import intern
 from tidemine.settings.paths import parse_condition
 
@@ -19,6 +19,7 @@ class Filter:
         self.field = field
         self._negated = negated
         self._blank = "" in values
+        self._anything = "*" in values
         # fnmatch writes patterns that cannot backtrack for long. Only its * is wanted here.
         patterns = (fnmatch.translate(re.sub(r"[\[?]", r"[\g<0>]", value)) for value in values)
         self._match: Callable[[str], object] = re.compile("|".join(patterns)).match
@@ -28,9 +29,11 @@ class Filter:
         codes, names, _ = intern(column.values, column.binary)
         matches = np.array([bool(name and self._match(name)) for name in names], np.bool_)
         hits = count_by_row(matches[codes], column.offsets) > 0
+        if self._anything:
+            hits |= column.states == NESTED
         if self._blank:
             filled = np.array([bool(name) for name in names], np.bool_)
-            hits |= count_by_row(filled[codes], column.offsets) == 0
+            hits |= (count_by_row(filled[codes], column.offsets) == 0) & (column.states != NESTED)
         return ~hits if self._negated else hits
 
 

@@ -21,8 +21,8 @@ _TITLE_ROWS = 30
 _NUMERIC = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 _NUMBERED = re.compile(r"(?:(item|product|column|col|v|x)[ _.]?)?(\d+)", re.IGNORECASE)
 _HOW = (
-    "for a row per item, give --items-field and --session-field; otherwise --layout baskets (a "
-    "basket a line, no header) or --layout onehot"
+    "for a row per item, give --items-field and --session-field; otherwise give --layout baskets "
+    "(a basket a line, no header), onehot or rows"
 )
 
 

@@ -1,0 +1,141 @@
+import csv
+import io
+import random
+
+import pytest
+
+from tests.events.reading import SECOND, Event, baskets, plain, read, split_settings
+from tidemine.errors import InputError
+from tidemine.events import cells, lines
+from tidemine.events.batch import concat
+from tidemine.events.files import open_events
+
+FIELDS = {"items_field": "Item Name", "session_field": "Order"}
+TABLE = 'Order,Item Name,Price\n007,NA,1.5\n8,"a, ""b""",2\n007,1E5,3\n9,,4\n'
+EVENTS = [Event({"NA"}, "007"), Event({'a, "b"'}, "8"), Event({"1E5"}, "007"), Event(set(), "9")]
+
+
+@pytest.fixture(params=["csv module", "arrow"], autouse=True)
+def parser(request, monkeypatch):
+    monkeypatch.setattr(cells, "_WORTH_ARROW", 1 if request.param == "arrow" else 2**40)
+
+
+def rewritten(text, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerows(csv.reader(io.StringIO(text)))
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TABLE,
+        rewritten(TABLE, delimiter=";").replace("1.5", "1,5"),
+        rewritten(TABLE, delimiter="\t"),
+        "sep=|\n" + rewritten(TABLE, delimiter="|"),
+        rewritten(TABLE, quoting=csv.QUOTE_ALL),
+        rewritten(TABLE, quoting=csv.QUOTE_ALL).replace('","', '", "'),
+        "\ufeff" + TABLE.replace("\n", "\r\n"),
+        TABLE.replace("\n", "\n\n,,\n  \n"),
+        TABLE.replace("\n", ",\n"),
+        TABLE.replace("9,,4", "9"),
+        "Sales, by order; all shops\nExported:,today\n\n" + TABLE,
+        TABLE.replace("Order,Item Name", " ORDER ,item_name"),
+        TABLE.replace(",3", ',"two\nlines"'),
+    ],
+)
+def test_a_row_per_item_however_it_was_saved(text, save):
+    assert read(save("a.csv", text), **FIELDS) == EVENTS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a b,007\nNA\n007,NA,1E5\n",
+        "a b,007,\nNA,,\n,,\n007,NA,1E5\n",
+        "a b;007\nNA\n007; NA; 1E5\n",
+        "Item 1,Item 2,Item 3\na b,007,\nNA,,\n007,NA,1E5\n",
+        "Our baskets\n\nitem1,item2,item3\na b,007\nNA\n007,NA,1E5\n",
+    ],
+)
+def test_a_basket_a_line(text, save):
+    assert baskets(read(save("a.csv", text))) == [{"a b", "007"}, {"NA"}, {"007", "NA", "1E5"}]
+
+
+@pytest.mark.parametrize("text", ["a,b\na,b\n", "1,2,3\n4,5\n", "a,b,c\n", "item1,item2\nitem3\n"])
+def test_a_first_basket_is_not_taken_for_a_header(text, save):
+    assert baskets(read(save("a.csv", text))) == [set(line.split(",")) for line in text.split()]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,NA,007\n1,0,1\n0,0,0\n0,1,0\n",
+        "a;NA;007\nTrue;False;TRUE\nFalse;False;False\nfalse;true;false\n",
+        ",a,NA,007\n0,1.0,0.0,1.0\n1,0.0,0.0,0.0\n2,0.0,1.0,0.0\n",
+        "Title\n\nid,a,NA,007\nt1,x,,x\nt2,,,\nt3,,x,\n",
+    ],
+)
+def test_one_hot(text, save):
+    assert baskets(read(save("a.csv", text))) == [{"a", "007"}, set(), {"NA"}]
+
+
+def test_one_hot_with_fields_quantities_and_a_stray_cell(save):
+    path = save("a.csv", "a,shop,b,t\n1,x,0,5\n1,y,1,6\n")
+    assert read(path, segment_field="shop", time_field="t") == [
+        Event({"a"}, None, 5 * SECOND, "x"),
+        Event({"a", "b"}, None, 6 * SECOND, "y"),
+    ]
+    assert baskets(read(save("a.csv", "a,b\n2,0\n2,3\n"), layout="onehot")) == [{"a"}, {"a", "b"}]
+    with pytest.raises(InputError, match="line 22: 'b' holds '#N/A'"):
+        read(save("a.csv", "a,b\n" + "1,0\n" * 20 + "1,#N/A\n"))
+
+
+@pytest.mark.parametrize("text", [TABLE, "Title\n" + TABLE, "user,product\nann,tea\nbob,jam\n"])
+def test_a_table_is_not_mined_as_baskets_unless_asked(text, save):
+    with pytest.raises(InputError, match=r"may be a header.*--items-field.*--layout"):
+        read(save("a.csv", text))
+    assert len(read(save("a.csv", text), layout="baskets")) == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "words"),
+    [
+        (TABLE, FIELDS | {"items_field": "sku"}, "no column 'sku'.*'Order', 'Item Name', 'Price'"),
+        (TABLE, {"session_field": "Order"}, "--items-field; columns seen"),
+        (TABLE, FIELDS | {"layout": "baskets"}, "does not go with"),
+        (TABLE.replace("Price", "Order"), FIELDS, "2 columns are named 'Order'"),
+        (TABLE + '1,"x\ny",2\n\n1,tea, green,2\n', FIELDS, "line 9: it has 4 cells"),
+        (TABLE + ",Total,10.5\n", FIELDS, "line 6: 'Order'.* is blank"),
+        (TABLE + '1,"tea,2\n1,jam,2\n', FIELDS, "line 6: a quote opens"),
+        (TABLE + '1,tea,"2\n', FIELDS, "line 6: a quote opens"),
+        (TABLE + '1,"tea,2\n1,"jam",2\n', FIELDS, "line 6: a quote opens"),
+        ("items,t\na,45322.5\n", {"time_field": "t"}, "day numbers"),
+    ],
+)
+def test_refusals(text, settings, words, save):
+    with pytest.raises(InputError, match=words):
+        read(save("a.csv", text), **settings)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_tables_in_small_chunks(seed, save, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(lines, "CHUNK", rng.randrange(30, 200))
+    texts = ["tea", "é", " 007", '12" pan', "a,b", 'x, "', ""] * 5 + ["two\nlines", '"\n\n"']
+    out, wanted, bad_lines = io.StringIO(), [], []
+    writer = csv.writer(out, lineterminator="\n")
+    writer.writerow(["Order", "Item Name", "Note"])
+    for order in range(300):
+        row = [order, rng.choice(texts), rng.choice(texts)]
+        if rng.random() < 0.02:
+            bad_lines.append(out.getvalue().count("\n") + 1)
+            row = rng.choice([[*row, "extra"], ["", "tea", ""]])
+        else:
+            wanted.append(Event({row[1].strip()} - {""}, str(order)))
+        writer.writerows([row] + [[]] * (rng.random() < 0.02))
+    path = save("a.csv", out.getvalue())
+    with open_events(path, *split_settings(FIELDS | {"skip_invalid": True})) as reader:
+        assert plain(concat(list(reader))) == wanted
+    assert reader.invalid == len(bad_lines)
+    assert f"line {bad_lines[0]}:" in reader.first_invalid
