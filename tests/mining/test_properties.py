@@ -11,6 +11,8 @@ from tests.mining.feeder import Feeder, counted, ruled
 from tidemine.mining.report import Report
 from tidemine.settings.mining import MiningSettings
 
+pytestmark = pytest.mark.kernels
+
 
 def random_settings(rng):
     choices = {

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, overload
 
@@ -141,6 +141,9 @@ class DeferredItemsets(Itemsets):
 
     def __len__(self) -> int:
         return int(vars(self)["_length"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(Itemsets, **vars(vars(self)["_make"]())), ()
 
     def __getattr__(self, column: str) -> Any:
         if column not in self.__dataclass_fields__:

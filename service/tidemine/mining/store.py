@@ -98,6 +98,7 @@ class Store:
         """Close the gaps, and leave room for what is coming and half a window besides."""
         index = self.index
         _close_gaps(index)
+        index.bitmap_of[:] = NO_BITMAP
         totals = index.totals[0]
         kept, entries = int(totals["slots"]), int(totals["entries"])
         slots = max(kept, more_slots) // 2 + kept + more_slots + 64

@@ -1,0 +1,45 @@
+# Each target makes the environment that it needs, in .venv, from the pins in requirements.lock.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+
+.PHONY: demo test lint bench soak kafka lock
+
+demo: .venv/demo.installed
+	$(BIN)/tidemine demo $(ARGS)
+
+test: .venv/dev.installed
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest --quiet --numprocesses 2 -m kernels $(ARGS)
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/dev.installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+soak: .venv/dev.installed
+	$(BIN)/python -m tests.soak $(ARGS)
+
+kafka: .venv/dev.installed
+	$(BIN)/python -m tests.broker
+
+lock: .venv/dev.installed
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
+		--no-annotate --output-file requirements.lock pyproject.toml
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/demo.installed: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) --editable '.[demo]'
+	touch $@
+
+.venv/dev.installed: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) --editable '.[demo,dev]'
+	$(INSTALL) pyfim || echo "pyfim needs a C compiler: the tests that use it will be skipped."
+	touch $@ .venv/demo.installed

@@ -1,0 +1,78 @@
+"""What the benchmarks share: data, the peer, the clock and the report."""
+
+import gc
+import os
+import sys
+import time
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from statistics import geometric_mean
+
+import fim
+
+from tests.oracle import read_dat
+
+CASES = [
+    ("bms1", 30_000, "0.1%"),
+    ("retail", 50_000, "0.1%"),
+    ("retail", 50_000, "0.02%"),
+    ("T10I4D100K", 50_000, "0.1%"),
+    ("mushroom", 4_000, "10%"),
+    ("chess", 2_000, "70%"),
+]
+
+
+def data_folder():
+    folder = os.environ.get("TIDEMINE_DATA")
+    if not folder:
+        sys.exit("Set TIDEMINE_DATA to the folder of public data sets: see docs/performance.md.")
+    return Path(folder)
+
+
+@cache
+def dataset(name):
+    return read_dat(data_folder() / f"{name}.dat")
+
+
+@contextmanager
+def quiet_collector():
+    """Keep the benchmark's own millions of lists out of either side's garbage collections."""
+    gc.collect()
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+def timed(function, *arguments, **keywords):
+    """The CPU seconds that a call takes, and its result."""
+    start = time.process_time()
+    result = function(*arguments, **keywords)
+    return time.process_time() - start, result
+
+
+def remine(baskets, min_count, repeats=2):
+    """The seconds that pyfim's faster algorithm takes to count the closed itemsets."""
+    return min(
+        timed(algorithm, baskets, target="c", supp=-min_count, report="=")[0]
+        for algorithm in (fim.fpgrowth, fim.eclat)
+        for _ in range(repeats)
+    )
+
+
+def heading(title):
+    print(f"\n{title}", flush=True)
+
+
+def line(label, value, target=None, unit="x", note="", at_most=False):
+    """One figure, with its target beside it."""
+    verdict = ""
+    if target is not None:
+        is_met = value <= target if at_most else value >= target
+        verdict = f"target {'<' if at_most else ''}{target:g}{unit} {'met' if is_met else 'MISSED'}"
+    figure = f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}{unit}"
+    print(f"  {label:<44}{figure:>11}  {verdict:<22}{note}".rstrip(), flush=True)
+
+
+def mean_line(ratios, target=None):
+    line("geometric mean", geometric_mean(ratios), target)
