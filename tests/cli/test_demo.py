@@ -9,7 +9,7 @@ def test_the_baskets_are_in_time_order_and_named_by_category_and_type():
     events = grocery_baskets(DemoSettings())
     assert len(events) > 150_000
     assert (events.times[1:] >= events.times[:-1]).all()
-    assert "FLUID MILK PRODUCTS / FLUID MILK WHITE ONLY" in events.names
+    assert "bananas (tropical fruit)" in events.names
 
 
 def test_seconds_end_it_after_that_many_events(cli):

@@ -68,7 +68,7 @@ def test_two_minutes_of_silence_drain_a_one_minute_window():
 
 
 def test_time_does_not_pass_while_the_source_is_not_known_to_be_caught_up():
-    cluster = Cluster(window="1m", min_count=1)
+    cluster = Cluster(window="1m", min_count=1, snapshot_every="1h")
 
     def stall(flush):
         cluster.clock.now += 600
@@ -135,7 +135,7 @@ def test_lost_input_is_logged_counted_and_marked_from_then_on(caplog):
 def test_a_new_job_stops_at_a_thousand_bad_records_with_nothing_committed():
     cluster = Cluster()
     bad = {"products": ["a"], "user": 1}
-    with pytest.raises(InputError, match=r"first 1,000 records.*items.*products.*user"):
+    with pytest.raises(InputError, match=r"first 1,000 records.*'items'.*'user', 'products"):
         cluster.run([2, *[bad] * 600, 5, *[bad] * 400, *baskets("a")])
     assert cluster.flushes == []
 

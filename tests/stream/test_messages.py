@@ -37,6 +37,7 @@ def assert_exact(held, window, min_count):
         assert rule["support"] == rule["count"] / len(window)
 
 
+@pytest.mark.kernels
 @settings(max_examples=120)
 @given(events, st.integers(1, 15), st.integers(1, 12), st.integers(1, 3), st.booleans())
 def test_a_reader_of_diffs_holds_the_snapshot_and_brute_force(script, size, slide, least, split):

@@ -3,9 +3,11 @@
 A command lives in the module of its name, and imports what is slow to load only once it runs.
 """
 
+import gc
 import logging
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -67,4 +69,12 @@ def tidemine() -> None:
 
 
 def main() -> None:
-    tidemine(prog_name="tidemine", max_content_width=100)
+    # Imports make many objects and no garbage. At Python's default, collecting among them
+    # at the start and again at the exit takes a tenth of a short command's time.
+    gc.set_threshold(100_000)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        tidemine(prog_name="tidemine", max_content_width=100)
+    finally:
+        gc.freeze()

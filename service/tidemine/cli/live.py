@@ -116,5 +116,6 @@ def _examples(label: str, itemsets: Itemsets | Uncounted | None, style: str) -> 
     line = Text().append(f"{label:<8} {len(itemsets or ()):>4,}  ", style)
     if itemsets:
         rows = range(min(len(itemsets), 8))
-        line.append(Text(" | ").join(view.spell(itemsets, itemsets.items, row) for row in rows))
+        phrases = (view.Phrase([view.names_in(itemsets, itemsets.items, row)]) for row in rows)
+        line.append(Text.assemble((" | ", style)).join(phrase.text() for phrase in phrases))
     return line

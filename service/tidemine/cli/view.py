@@ -1,20 +1,54 @@
 """Results as tables for people. Users' text goes in as `Text`, which rich never reads as markup."""
 
-from collections.abc import Iterable
+import sys
+from bisect import bisect
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from rich import box
 from rich.bar import Bar
-from rich.console import RenderableType
+from rich.console import Console, ConsoleOptions, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from tidemine.baskets import Baskets, Longs
+from tidemine.baskets import Baskets
 from tidemine.cli.text import printable
 from tidemine.mining.results import Itemsets, Rules
-from tidemine.stream.messages import Header, Uncounted
+from tidemine.stream.encoding import Patterns, lists_of
+from tidemine.stream.messages import Header
 
 ACCENT = "cyan"
+_SHORTEST_NAME = 8
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """An itemset, or the two sides of a rule. In a table it keeps to one line."""
+
+    sides: list[list[str]]
+
+    def text(self, longest: int = sys.maxsize) -> Text:
+        sides = (
+            Text.assemble((" + ", ACCENT)).join(
+                Text(
+                    name
+                    if len(name) <= longest
+                    else name[: longest - 1] + "\N{HORIZONTAL ELLIPSIS}"
+                )
+                for name in side
+            )
+            for side in self.sides
+        )
+        return Text.assemble((" => ", f"bold {ACCENT}")).join(sides)
+
+    def __rich_console__(self, _: Console, options: ConsoleOptions) -> Iterator[Text]:
+        """Shortens the longest names first, so that the last one is not lost off the edge."""
+        lengths = range(_SHORTEST_NAME, options.max_width + 1)
+        fitting = bisect(lengths, options.max_width, key=lambda n: self.text(n).cell_len)
+        line = self.text(_SHORTEST_NAME + max(fitting - 1, 0))
+        line.truncate(options.max_width, overflow="ellipsis")
+        yield line
 
 
 def window_line(header: Header) -> Text:
@@ -54,28 +88,32 @@ def itemset_table(itemsets: Itemsets, title: str, limit: int, live: bool = False
     """The most frequent first, but single items, which say least, after all the others."""
     single = np.diff(itemsets.items.offsets) == 1
     rows = np.lexsort((-itemsets.counts, single))[:limit]
-    table = _table(title, ["count", "support"], "items", live)
+    table = _table(title, ["count", "support"], live)
+    if live:
+        table.add_column(width=6)
+    table.add_column("items", ratio=1, overflow="fold")
     most = int(itemsets.counts[rows].max(initial=1))
     for row in rows:
         count = int(itemsets.counts[row])
         bar = [Bar(most, 0, count, color=ACCENT)] if live else []
-        items = spell(itemsets, itemsets.items, row)
-        table.add_row(f"{count:,}", _percent(count / itemsets.size), *bar, items)
+        items = Phrase([names_in(itemsets, itemsets.items, row)])
+        cell = items if live else items.text()
+        table.add_row(f"{count:,}", _percent(count / itemsets.size), *bar, cell)
     return table
 
 
 def rule_table(rules: Rules, limit: int, live: bool = False) -> RenderableType:
     """By leverage: confidence or lift alone would fill the top with rare coincidences."""
-    confidence, lift = rules.measure("confidence"), rules.measure("lift")
-    rows: Longs = np.argsort(rules.counts * (1 / lift - 1), kind="stable")[:limit]
     title = counted("rule", len(rules), limit)
     if not rules:
         return Text(title, "bold")
-    table = _table(title, ["count", "confidence", "lift"], "rule", live, bar=False)
-    for row in rows:
-        rule = spell(rules, rules.antecedents, row).append(" => ", f"bold {ACCENT}")
-        rule.append(spell(rules, rules.consequents, row))
-        table.add_row(f"{rules.counts[row]:,}", f"{confidence[row]:.1%}", f"{lift[row]:,.2f}", rule)
+    confidence, lift = rules.measure("confidence"), rules.measure("lift")
+    table = _table(title, ["count", "confidence", "lift"], live)
+    table.add_column("rule", ratio=1, overflow="fold")
+    for row in np.argsort(rules.counts * (1 / lift - 1), kind="stable")[:limit]:
+        rule = Phrase([names_in(rules, side, row) for side in lists_of(rules)])
+        figures = f"{rules.counts[row]:,}", f"{confidence[row]:.1%}", f"{lift[row]:,.2f}"
+        table.add_row(*figures, rule if live else rule.text())
     return table
 
 
@@ -87,14 +125,12 @@ def counted(noun: str, total: int, shown: int) -> str:
     return f"Top {shown:,} of " * (shown < total) + f"{total:,} {noun}" + "s" * (total != 1)
 
 
-def spell(patterns: Itemsets | Rules | Uncounted, lists: Baskets, row: int) -> Text:
+def names_in(patterns: Patterns, lists: Baskets, row: int) -> list[str]:
     codes = lists.items[lists.offsets[row] : lists.offsets[row + 1]]
-    names = (Text(printable(str(patterns.names[code]))) for code in codes)
-    return Text.assemble((" + ", ACCENT)).join(names)
+    return [printable(str(patterns.names[code])) for code in codes]
 
 
-def _table(title: str, numbers: list[str], words: str, live: bool, bar: bool = True) -> Table:
-    """A live table has one line a row, so that the screen holds still."""
+def _table(title: str, numbers: list[str], live: bool) -> Table:
     table = Table(
         title=Text(title, "bold"),
         title_justify="left",
@@ -108,9 +144,6 @@ def _table(title: str, numbers: list[str], words: str, live: bool, bar: bool = T
     )
     for name in numbers:
         table.add_column(name, justify="right", no_wrap=True)
-    if live and bar:
-        table.add_column(width=6)
-    table.add_column(words, ratio=1, no_wrap=live, overflow="ellipsis" if live else "fold")
     return table
 
 

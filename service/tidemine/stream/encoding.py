@@ -87,13 +87,15 @@ def _rows(field: str, patterns: Patterns, names: Texts) -> Rows:
 
 def _cut(lists: Mapping[str, Rows], room: int) -> list[dict[str, memoryview]]:
     """Fill one part after another with whole rows."""
+    if sum(len(rows.data) for rows in lists.values()) <= room:
+        return [{field: rows.data[:-1] for field, rows in lists.items()}]
     parts: list[dict[str, memoryview]] = [{}]
     used = 0
     for field, (data, offsets) in lists.items():
         row = 0
         while row < len(offsets) - 1:
             start = int(offsets[row])
-            stop = int(np.searchsorted(offsets, min(start + room - used, len(data)), "right")) - 1
+            stop = int(np.searchsorted(offsets, start + room - used, "right")) - 1
             if stop <= row and used:
                 parts.append({})
                 used = 0

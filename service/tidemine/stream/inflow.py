@@ -75,7 +75,8 @@ class Inflow:
         summary, now = self.summary, self._windows.now
         unapplied = self._windows.take_tally()._asdict()
         summary.outcomes.update(unapplied, dead_letter=len(self.dead_letters))
-        summary.outcomes["applied"] = self._events - sum(unapplied.values())
+        # A removal that reaches several segments may be tallied in each.
+        summary.outcomes["applied"] = max(self._events - sum(unapplied.values()), 0)
         if summary.lag and wall is not None and now is not None:
             summary.lag_seconds = max(wall - now, 0) / 1e6
         return summary

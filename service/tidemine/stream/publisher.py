@@ -46,8 +46,9 @@ class Publisher:
             segment = self.segments[name]
             with summary.timing("rules"):
                 header = self._header(name, full, summary.lag)
-            with summary.timing("encode"):
+            with summary.timing("diff"):
                 results = segment.results(header)
+            with summary.timing("encode"):
                 key = (self._settings.name if name is None else name).encode()
                 parts = encode(results, self._settings.max_message_bytes)
             messages += [Message(key, part) for part in parts]

@@ -6,6 +6,7 @@ Names are escaped once and orjson spells the numbers, so the kernel only interle
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -74,7 +75,7 @@ def write_rows(
         orjson.dumps(np.ascontiguousarray(column), option=orjson.OPT_SERIALIZE_NUMPY)
         for column in columns
     ]
-    cursors = np.cumsum([1, *map(len, spelled)])[:-1]
+    cursors = np.array([*accumulate(map(len, spelled), initial=1)][:-1], np.int64)
     values = np.frombuffer(b"".join(spelled), np.uint8)
     lengths = names.ends - names.starts
     named = sum(int(lengths.take(baskets.items).sum()) for baskets in lists)

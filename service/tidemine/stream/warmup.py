@@ -4,13 +4,13 @@ import orjson
 
 from tidemine.events import decoder
 from tidemine.events.records import Records
-from tidemine.mining import warmup
 from tidemine.settings.job import JobSettings
 from tidemine.settings.validation import validated
 from tidemine.stream.job import Job
 from tidemine.stream.loop import run_loop
 from tidemine.stream.ports import StillClock
 from tidemine.stream.replay import CallSink, Replay
+from tidemine.window import warmup
 from tidemine.window.state import restore
 
 _JOBS = (
@@ -38,5 +38,8 @@ def _rehearse(settings: JobSettings) -> None:
     events = decoder.Decoder(settings).decode(Records.of(values), 2 * 10**15).events
     state: dict[bytes, bytes | None] = {}
     sink = CallSink(lambda flush: state.update(flush.state))
-    run_loop(Job(settings, {}), Replay([events]), sink, StillClock())
+    job = Job(settings, {})
+    run_loop(job, Replay([events]), sink, StillClock())
+    for segment in job.publisher.segments.values():
+        next(segment.snapshot.frequent_batches())
     restore(state, settings, sessions=bool(settings.session_field)).windows.take()
