@@ -111,6 +111,8 @@ class Windows:
         """`clock` is the wall clock in microseconds, which *now* never passes."""
         if not len(events):
             return
+        if events.keys is None and (self.sessions or events.removals is not None):
+            raise ValueError("sessions and removals need events with keys")
         horizons = None
         if events.times is not None:
             horizons = self.timeline.observe(events.times, clock)

@@ -9,8 +9,9 @@ import msgspec
 import numpy as np
 import zstandard
 
-from tidemine.baskets import Ints, Longs
+from tidemine.baskets import Ints, Item, Longs
 from tidemine.errors import StateError
+from tidemine.events.records import Spans
 
 FORMAT = 1
 HEAD_KEY = b"head"
@@ -51,10 +52,9 @@ class Block(msgspec.Struct, omit_defaults=True):
     times: Column
     lengths: Column
     items: Column
-    names: msgspec.Raw
-    """Left encoded, so that a restore holds the strings of one block at a time."""
+    names: bytes
     keyed: Column = NO_COLUMN
-    keys: list[str | int] = []
+    keys: list[Item] = []
     places: Column = NO_COLUMN
     spans: Column = NO_COLUMN
 
@@ -80,9 +80,9 @@ def pack(values: Longs | Ints) -> Column:
     return width, values.astype(f"<i{width}").tobytes()
 
 
-def unpack(column: Column, dtype: type[np.integer] = np.int64) -> np.ndarray:
+def unpack(column: Column) -> Longs:
     width, data = column
-    return np.frombuffer(data, f"<i{width}").astype(dtype)
+    return np.frombuffer(data, f"<i{width}").astype(np.int64)
 
 
 def pack_steps(values: Longs, base: int) -> Column:
@@ -95,6 +95,18 @@ def pack_steps(values: Longs, base: int) -> Column:
 def unpack_steps(column: Column, base: int) -> Longs:
     values: Longs = unpack(column).cumsum() + base
     return values
+
+
+def pack_names(names: list[Any]) -> bytes:
+    """Text in UTF-8, each name ended by the byte 255, which UTF-8 never uses."""
+    return "\udcff".join([*names, ""]).encode(errors="surrogateescape")
+
+
+def unpack_names(packed: bytes) -> Spans:
+    data = np.frombuffer(packed, np.uint8)
+    ends = np.flatnonzero(data == 255)
+    starts = np.concatenate([[0], ends + 1])[:-1]
+    return Spans(data, starts, ends - starts)
 
 
 def seal(key: bytes, payload: bytes, compressor: zstandard.ZstdCompressor) -> dict[bytes, bytes]:

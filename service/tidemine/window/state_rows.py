@@ -1,11 +1,11 @@
 """A window's rows to a block, and a segment's blocks back to a window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-import msgspec
 import numpy as np
 
-from tidemine.baskets import Baskets, Longs
+from tidemine.baskets import Baskets, Bools, Ints, Longs
+from tidemine.events.interning import intern
 from tidemine.window.layout import (
     FIRST,
     KEY,
@@ -20,10 +20,20 @@ from tidemine.window.layout import (
     USED,
 )
 from tidemine.window.state_chain import Link, weigh
-from tidemine.window.state_format import Block, pack, pack_steps, unpack, unpack_steps
+from tidemine.window.state_format import (
+    Block,
+    pack,
+    pack_names,
+    pack_steps,
+    unpack,
+    unpack_names,
+    unpack_steps,
+)
 from tidemine.window.upkeep import reindex
 from tidemine.window.vocabulary import pick
 from tidemine.window.window import Window
+
+_NAME_BYTES_AT_ONCE = 1 << 24
 
 
 def to_block(window: Window, segment: str | None, link: Link) -> Block:
@@ -41,7 +51,7 @@ def to_block(window: Window, segment: str | None, link: Link) -> Block:
         times=pack_steps(rows[:, TIME], 0),
         lengths=pack(offsets[1:] - offsets[:-1]),
         items=pack(items),
-        names=msgspec.Raw(msgspec.msgpack.encode(names)),
+        names=pack_names(names),
     )
     if rows.shape[1] > KEY:
         keyed = rows[:, KEY] >= 0
@@ -65,8 +75,9 @@ def load(window: Window, blocks: Sequence[Block]) -> list[Link]:
         sum(int(own[mask].sum()) for own, mask in zip(lengths, alive, strict=True)),
     )
     links = []
-    for i, block in enumerate(blocks):
-        _append(window, block, numbers[i], lengths[i], np.flatnonzero(alive[i]))
+    for i, (block, ids) in enumerate(zip(blocks, _item_ids(window, blocks), strict=True)):
+        baskets = Baskets(np.concatenate([[0], lengths[i].cumsum()]), ids[unpack(block.items)])
+        _append(window, block, numbers[i], baskets, np.flatnonzero(alive[i]))
         weights = weigh(lengths[i])
         needed = removals[i][_among(removals[i], stored)]
         written = int(weights.sum()) + len(removals[i])
@@ -76,10 +87,26 @@ def load(window: Window, blocks: Sequence[Block]) -> list[Link]:
     return links
 
 
-def _append(window: Window, block: Block, numbers: Longs, lengths: Longs, live: Longs) -> None:
-    baskets = Baskets(np.concatenate([[0], lengths.cumsum()]), unpack(block.items, np.int32))
-    offsets, codes = baskets.take(live)
-    ids = window.items.encode(msgspec.msgpack.decode(block.names), codes)
+def _item_ids(window: Window, blocks: Sequence[Block]) -> Iterator[Ints]:
+    """For each block, the window's ids for its names.
+
+    Blocks mostly repeat each other's names, so a kernel finds the distinct ones of many at a time.
+    """
+    group: list[bytes] = []
+    size = 0
+    for block in blocks:
+        group.append(block.names)
+        size += len(block.names)
+        if size >= _NAME_BYTES_AT_ONCE or block is blocks[-1]:
+            spans = unpack_names(b"".join(group))
+            codes, names, _ = intern(spans)
+            ids = window.items.intern(names).take(codes)
+            yield from np.split(ids, spans.starts.searchsorted(np.cumsum([*map(len, group[:-1])])))
+            group, size = [], 0
+
+
+def _append(window: Window, block: Block, numbers: Longs, baskets: Baskets, live: Longs) -> None:
+    offsets, ids = baskets.take(live)
     keys = np.full(len(live), -1)
     if block.keys:
         keyed = unpack(block.keyed)
@@ -104,8 +131,8 @@ def _append(window: Window, block: Block, numbers: Longs, lengths: Longs, live: 
         rows[:, FIRST] = rows[:, TIME] - unpack(block.spans)[live]
 
 
-def _among(values: Longs, ordered: Longs) -> np.ndarray:
+def _among(values: Longs, ordered: Longs) -> Bools:
     if not len(ordered):
         return np.zeros(len(values), np.bool_)
-    found: np.ndarray = ordered.take(ordered.searchsorted(values), mode="clip") == values
+    found: Bools = ordered.take(ordered.searchsorted(values), mode="clip") == values
     return found

@@ -1,5 +1,6 @@
 """Names to small dense ids and back. The id of a name that has left is used again."""
 
+from array import array
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 from numbers import Integral
@@ -41,7 +42,7 @@ class Vocabulary(dict[Item, int]):
         self.names: list[Item] = []
         self.has_ints = False
         """Whether True or 1.0 might find the name 1, and so slip past `clean`."""
-        self._free: list[int] = []
+        self._free = array("i")
 
     def __missing__(self, value: object) -> int:
         name = clean(value)
@@ -69,7 +70,7 @@ class Vocabulary(dict[Item, int]):
         used, places = distinct(ids, len(self.names))
         return pick(self.names, used), places
 
-    def intern(self, names: list[Item]) -> Ints:
+    def intern(self, names: Sequence[Item]) -> Ints:
         """The ids of clean names. New ones are added in bulk, as most ids and sessions are new."""
         ids = self._find(names, len(names))
         missed = (ids < 0).nonzero()[0]
@@ -86,14 +87,19 @@ class Vocabulary(dict[Item, int]):
         for code in unwanted:
             self.pop(names[code], None)
             names[code] = _FREE
-        self._free = unwanted
+        self._free = array("i", unwanted)
+        if len(unwanted) > 4 * len(self):
+            # A dict keeps its largest table until it is cleared.
+            kept = dict(self)
+            self.clear()
+            self.update(kept)
 
     def _find(self, names: Iterable[Item], count: int) -> Ints:
         return np.fromiter(map(self.get, names, repeat(-1)), np.int32, count)
 
     def _add(self, names: list[Item]) -> list[int]:
         spared = max(0, len(self._free) - len(names))
-        ids = self._free[spared:]
+        ids = self._free[spared:].tolist()
         del self._free[spared:]
         for code, name in zip(ids, names, strict=False):
             self.names[code] = name

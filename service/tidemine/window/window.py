@@ -151,6 +151,8 @@ class Window:
     def reserve(self, rows: int, items: int) -> None:
         """Size the log for so many, with some to spare. It needs `reindex` afterwards."""
         log = self.log
+        # Running out of items costs a pass over the rows, so many empty rows need spare items too.
+        items = max(items, rows)
         rows = _roomy(rows, len(log.fates), _SPARE_ROWS)
         # In place, so that a large window is never held twice. No view of these is ever kept.
         log.items.resize(_roomy(items, len(log.items), _SPARE_ITEMS), refcheck=False)

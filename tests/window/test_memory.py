@@ -1,0 +1,64 @@
+"""Memory follows the window, and not the stream's age or the backlog."""
+
+import gc
+import tracemalloc
+from datetime import timedelta
+
+import pytest
+
+from tests.window.model import Event, batch
+from tidemine.settings.window import WindowSettings
+from tidemine.window.segments import Windows
+from tidemine.window.state import restore
+
+SIZE = 300
+
+
+def fresh_events(start, count, segmented=False):
+    """Ever-new items and keys, and if asked, segments."""
+    return batch(
+        [
+            Event([f"a{i:07}", f"b{i:07}"], i, f"k{i:07}", f"s{i // 100}" if segmented else None)
+            for i in range(start, start + count)
+        ]
+    )
+
+
+@pytest.fixture
+def traced():
+    warm = restore({}, WindowSettings())
+    warm.windows.apply(fresh_events(0, SIZE))
+    warm.windows.take()
+    warm.journal.records({})
+    tracemalloc.start()
+    yield lambda: tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+
+
+@pytest.mark.parametrize("flushed", [True, False], ids=["flushed", "backlog"])
+@pytest.mark.parametrize("kind", ["ids", "sessions", "segments"])
+def test_memory_is_flat_over_a_hundred_window_lengths(traced, kind, flushed):
+    window = SIZE if kind == "ids" else timedelta(microseconds=SIZE)
+    windows, journal, _ = restore({}, WindowSettings(window=window), kind == "sessions")
+    used = []
+    for start in range(0, 100 * SIZE, SIZE):
+        windows.apply(fresh_events(start, SIZE, kind == "segments"))
+        if flushed or not start:
+            windows.take()
+            journal.records({})
+        gc.collect(1)
+        used.append(traced())
+    assert sum(windows.sizes().values()) == SIZE
+    # Python's own caches go on filling for a while. One name kept an event would be megabytes.
+    assert max(used[80:]) < max(used[10:30]) + 60_000
+
+
+def test_drained_window_gives_its_memory_back(traced):
+    windows = Windows(WindowSettings(window="1s"))
+    windows.apply(fresh_events(0, 20_000))
+    windows.take()
+    full = traced()
+    for start in (10**7, 10**7 + 1):
+        windows.apply(fresh_events(start, 1))
+        windows.take()
+    assert traced() < full / 5
