@@ -93,6 +93,21 @@ def test_known_rules(mine):
     assert list(row.values()) == ["a", "b", "2", "2", str(2 / 3), "1.0", "1.5"]
 
 
+def test_two_equal_baskets_of_forty_items_are_one_itemset(mine):
+    message = json.loads(
+        mine([{"items": list(range(40))}] * 2, "--min-count 2 --format json").stdout
+    )
+    assert [(len(row["items"]), row["count"]) for row in message["itemsets"]] == [(40, 2)]
+
+
+def test_a_time_window_on_standard_input(cli):
+    lines = '{"items": ["a"], "t": "2024-01-01"}\n{"items": ["b"], "t": "2024-01-03"}\n'
+    flags = "--window 1d --time-field t --min-count 1 --format json"
+    result = cli("mine", "-", *flags.split(), input=lines)
+    assert counts(result) == {"b": 1}
+    assert json.loads(result.stdout)["window"]["end"] == "2024-01-03T00:00:00Z"
+
+
 def test_empty_baskets_count_in_the_size(mine):
     events = [{"items": ["a", "b"]}] + [{"items": []}] * 3
     message = json.loads(mine(events, "--min-count 1 --format json").stdout)

@@ -8,7 +8,7 @@ from tidemine.settings.output import DemoSettings
 
 @click.command()
 @click.argument("file", required=False)
-@with_settings(DemoSettings, without=("name", "future_tolerance"))
+@with_settings(DemoSettings, without=("name",))
 def demo(file: str | None, settings: DemoSettings) -> None:
     """Watch real grocery baskets being mined, with no broker.
 

@@ -8,7 +8,7 @@ from tidemine.settings.output import MineSettings
 
 @click.command()
 @click.argument("file")
-@with_settings(MineSettings, without=("name", "flush_interval", "future_tolerance"))
+@with_settings(MineSettings, without=("name", "flush_interval"))
 def mine(file: str, settings: MineSettings) -> None:
     """Mine a file, or standard input as -.
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from rich import box
 from rich.bar import Bar
-from rich.console import Console, ConsoleOptions, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -84,11 +84,11 @@ def itemset_listing(batches: Iterable[Itemsets], kind: str, limit: int) -> Rende
     return itemset_table(first, title, limit)
 
 
-def itemset_table(itemsets: Itemsets, title: str, limit: int, live: bool = False) -> Table:
+def itemset_table(itemsets: Itemsets, title: str, limit: int, live: bool = False) -> Group:
     """The most frequent first, but single items, which say least, after all the others."""
     single = np.diff(itemsets.items.offsets) == 1
     rows = np.lexsort((-itemsets.counts, single))[:limit]
-    table = _table(title, ["count", "support"], live)
+    table = _table(["count", "support"], live)
     if live:
         table.add_column(width=6)
     table.add_column("items", ratio=1, overflow="fold")
@@ -99,7 +99,7 @@ def itemset_table(itemsets: Itemsets, title: str, limit: int, live: bool = False
         items = Phrase([names_in(itemsets, itemsets.items, row)])
         cell = items if live else items.text()
         table.add_row(f"{count:,}", _percent(count / itemsets.size), *bar, cell)
-    return table
+    return Group(Text(title, "bold"), table)
 
 
 def rule_table(rules: Rules, limit: int, live: bool = False) -> RenderableType:
@@ -108,13 +108,13 @@ def rule_table(rules: Rules, limit: int, live: bool = False) -> RenderableType:
     if not rules:
         return Text(title, "bold")
     confidence, lift = rules.measure("confidence"), rules.measure("lift")
-    table = _table(title, ["count", "confidence", "lift"], live)
+    table = _table(["count", "confidence", "lift"], live)
     table.add_column("rule", ratio=1, overflow="fold")
     for row in np.argsort(rules.counts * (1 / lift - 1), kind="stable")[:limit]:
         rule = Phrase([names_in(rules, side, row) for side in lists_of(rules)])
         figures = f"{rules.counts[row]:,}", f"{confidence[row]:.1%}", f"{lift[row]:,.2f}"
         table.add_row(*figures, rule if live else rule.text())
-    return table
+    return Group(Text(title, "bold"), table)
 
 
 def counted(noun: str, total: int, shown: int) -> str:
@@ -130,17 +130,14 @@ def names_in(patterns: Patterns, lists: Baskets, row: int) -> list[str]:
     return [printable(str(patterns.names[code])) for code in codes]
 
 
-def _table(title: str, numbers: list[str], live: bool) -> Table:
+def _table(numbers: list[str], live: bool) -> Table:
     table = Table(
-        title=Text(title, "bold"),
-        title_justify="left",
         box=box.SIMPLE_HEAD,
         show_edge=False,
         pad_edge=False,
         header_style="dim",
         border_style="dim",
         expand=live,
-        min_width=len(title),
     )
     for name in numbers:
         table.add_column(name, justify="right", no_wrap=True)
