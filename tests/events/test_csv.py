@@ -72,7 +72,7 @@ def test_a_first_basket_is_not_taken_for_a_header(text, save):
     [
         "a,NA,007\n1,0,1\n0,0,0\n0,1,0\n",
         "a;NA;007\nTrue;False;TRUE\nFalse;False;False\nfalse;true;false\n",
-        ",a,NA,007\n0,1.0,0.0,1.0\n1,0.0,0.0,0.0\n2,0.0,1.0,0.0\n",
+        ",a,NA,007\n0,1.0,0.0,1.000e+00\n1,0.0,0.0,0.0\n2,0.0,1.0,0.0\n",
         "Title\n\nid,a,NA,007\nt1,x,,x\nt2,,,\nt3,,x,\n",
     ],
 )
@@ -107,6 +107,9 @@ def test_a_table_is_not_mined_as_baskets_unless_asked(text, save):
         (TABLE.replace("Price", "Order"), FIELDS, "2 columns are named 'Order'"),
         (TABLE + '1,"x\ny",2\n\n1,tea, green,2\n', FIELDS, "line 9: it has 4 cells"),
         (TABLE + ",Total,10.5\n", FIELDS, "line 6: 'Order'.* is blank"),
+        (TABLE + "Total,,10.5\n", FIELDS, "line 6: it is a row of totals"),
+        ("Sales in May\n\na,b\nb\na\n", {}, "line 1: 'Sales in May' may be a title"),
+        ("# From the till\na,b\nb\na\n", {}, "line 1: .* may be a title"),
         (TABLE + '1,"tea,2\n1,jam,2\n', FIELDS, "line 6: a quote opens"),
         (TABLE + '1,tea,"2\n', FIELDS, "line 6: a quote opens"),
         (TABLE + '1,"tea,2\n1,"jam",2\n', FIELDS, "line 6: a quote opens"),

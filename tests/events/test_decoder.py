@@ -9,6 +9,8 @@ from tidemine.events.batch import UNTIMED, concat
 from tidemine.settings.events import EventSettings, FileSettings
 from tidemine.settings.validation import validated
 
+pytestmark = pytest.mark.kernels
+
 
 def items(*lists):
     return [{"items": one} for one in lists]

@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import random
 import sys
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -143,6 +144,7 @@ def test_a_bad_line_is_named_or_skipped_and_counted(bad, words, save, monkeypatc
         ("a.dat.gz", b"\x1f\x8bnot gzip", "damaged"),
         ("a.parquet", FORMS["a.parquet"][:-9], "Parquet"),
         ("a.parquet", parquet([{"cart": [{"sku": 1}]}]), r"'items'.*'cart\[\]\.sku'"),
+        ("a.dat", "1,2,3\n4\n5,6\n", "--input-format csv"),
         ("a.xlsx", b"PK\x03\x04....", "Excel"),
     ],
     ids=lambda value: str(value)[:20],
@@ -150,6 +152,26 @@ def test_a_bad_line_is_named_or_skipped_and_counted(bad, words, save, monkeypatc
 def test_files_that_cannot_be_read(name, content, words, save):
     with pytest.raises(InputError, match=words):
         read(save(name, content))
+
+
+@pytest.mark.parametrize("name", [*FORMS, "table.csv"])
+def test_a_damaged_file_is_read_or_refused_in_words(name, save):
+    rng, refused = random.Random(name), 0
+    for _ in range(60):
+        content = bytearray(FORMS.get(name, b'id,items,t\n1,0,1\n2,"1",0\n'))
+        for _ in range(rng.randrange(1, 4)):
+            at = rng.randrange(len(content) + 1)
+            content[at : at + rng.randrange(2)] = rng.choice(b'",;\n\r []{}1\0\xff').to_bytes()
+        settings = rng.choice([{}, {"id_field": "id"}, {"layout": "onehot"}, {"layout": "rows"}])
+        of_events, of_file = split_settings(settings | {"skip_invalid": rng.random() < 0.5})
+        for opener in open_events, open_records:
+            try:
+                with opener(save(name, bytes(content)), of_events, of_file) as reader:
+                    list(reader)
+            except InputError as error:
+                assert name in str(error)
+                refused += 1
+    assert refused
 
 
 def test_paths_that_cannot_be_opened(tmp_path):
@@ -187,6 +209,7 @@ def test_parquet_types(save):
         "float": [17850.0],
         "decimal": [Decimal("1.50")],
         "flag": [True],
+        "unused": [b"\xff"],
         "zoned": pa.array([noon], pa.timestamp("ns", "Asia/Kolkata")),
         "naive": pa.array([noon], pa.timestamp("ms")),
     }

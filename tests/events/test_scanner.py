@@ -1,10 +1,7 @@
 """The JSON scanner against the standard library's parser and a plain walk of the paths."""
 
 import json
-import os
 import random
-import subprocess
-import sys
 
 import pytest
 from hypothesis import given
@@ -14,6 +11,8 @@ from tidemine.events import scanner
 from tidemine.events.columns import MISSING, NESTED, NULL, PRESENT
 from tidemine.events.interning import intern
 from tidemine.events.records import Spans
+
+pytestmark = pytest.mark.kernels
 
 PATHS = [("a",), ("b", "a"), ("b", "[]", "é"), ("é", "[]"), ("a", "[]", "b")]
 KEYS = ["a", "b", "é", "ab", ""]
@@ -139,12 +138,3 @@ def test_interning_tells_all_strings_apart(texts):
     distinct = list(dict.fromkeys(texts))
     assert codes.tolist() == [distinct.index(text) for text in texts]
     assert (names, garbled) == ([text.strip() for text in distinct], [])
-
-
-def test_kernels_stay_within_bounds(request):
-    files = [request.path, request.path.with_name("test_times.py")]
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files]
-    command += ["-k", "not within_bounds"]
-    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout

@@ -8,6 +8,8 @@ from tests.events.reading import CLOCK, SECOND, decode, events_of, reason_for
 from tidemine.events.records import Spans
 from tidemine.events.times import UNREAD, read_common, read_time
 
+pytestmark = pytest.mark.kernels
+
 NOON = 1_706_702_400 * SECOND
 """2024-01-31 12:00 UTC."""
 HOUR = 3600 * SECOND

@@ -17,7 +17,7 @@ from tidemine.events.records import Spans
 _SPACE = ord(" ")
 
 
-def regular_grid(
+def regular_columns(
     data: bytes, delimiter: str, width: int, wanted: Sequence[int]
 ) -> list[Spans] | None:
     """The wanted columns; None unless each line is one full row that is not blank."""

@@ -2,13 +2,12 @@
 
 import csv
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tidemine.baskets import Longs
-from tidemine.events.columns import Column, running
+from tidemine.events.columns import Column
 from tidemine.events.lines import Chunk, too_long
 from tidemine.events.records import Spans
 from tidemine.events.source import Source
@@ -18,13 +17,6 @@ if TYPE_CHECKING:
 
 _UNCLOSED = "a quote opens here and is not closed"
 _WORTH_ARROW = 2**16
-
-
-class Grid(NamedTuple):
-    """Some columns of rows that are not blank."""
-
-    columns: list[Spans]
-    lines: Longs
 
 
 def split(lines: Sequence[str], delimiter: str, strict: bool = False) -> "Reader":
@@ -48,29 +40,36 @@ class Cutter:
 
     def lists(self, chunk: Chunk) -> tuple[Column, Longs]:
         """Rows of any length."""
-        numbered = list(self._rows(chunk))
-        rows = [row for row, _ in numbered]
-        counts = np.fromiter(map(len, rows), np.int64, len(rows))
-        return Column.of(_spans(rows), running(counts)), _lines(numbered)
+        cells, offsets, lines = [], [0], []
+        for row, line in self._rows(chunk):
+            cells += row
+            offsets.append(len(cells))
+            lines.append(line)
+        return Column.of(_spans(cells), np.array(offsets, np.int64)), np.array(lines, np.int64)
 
-    def grid(self, chunk: Chunk, width: int, wanted: Sequence[int]) -> Grid:
-        """Rows under a header. A short row is padded, and a long one is a fault."""
-        if not self._open and len(chunk.data) >= _WORTH_ARROW:
-            from tidemine.events.arrow_csv import regular_grid
-
-            if columns := regular_grid(chunk.data, self._delimiter, width, wanted):
-                return Grid(columns, chunk.first + np.arange(columns[0].size))
-        numbered = []
+    def cells(self, chunk: Chunk, width: int, wanted: Sequence[int]) -> tuple[Spans, Longs]:
+        """The wanted cells, row by row. A short row is padded, and a long one is a fault."""
+        cells, lines = [], []
         for row, line in self._rows(chunk):
             if len(row) > width and "".join(row[width:]).strip():
                 reason = f"it has {len(row)} cells under a header of {width}"
                 self._source.fault(line, f"{reason}: quote a cell that holds {self._delimiter!r}")
             else:
                 row += [""] * (width - len(row))
-                numbered.append(([row[index] for index in wanted], line))
-        cells = _spans([row for row, _ in numbered])
+                cells += [row[index] for index in wanted]
+                lines.append(line)
+        return _spans(cells), np.array(lines, np.int64)
+
+    def columns(self, chunk: Chunk, width: int, wanted: Sequence[int]) -> tuple[list[Spans], Longs]:
+        """The same cells, column by column."""
+        if not self._open and len(chunk.data) >= _WORTH_ARROW:
+            from tidemine.events.arrow_csv import regular_columns
+
+            if columns := regular_columns(chunk.data, self._delimiter, width, wanted):
+                return columns, chunk.first + np.arange(columns[0].size)
+        cells, lines = self.cells(chunk, width, wanted)
         picks = np.arange(cells.size).reshape(-1, len(wanted)).T
-        return Grid([cells.take(rows) for rows in picks], _lines(numbered))
+        return [cells.take(rows) for rows in picks], lines
 
     def _rows(self, chunk: Chunk) -> Iterator[tuple[list[str], int]]:
         if self._open:
@@ -99,13 +98,9 @@ class Cutter:
             raise self._source.error(_UNCLOSED, first) from None
 
 
-def _spans(rows: Sequence[Sequence[str]]) -> Spans:
+def _spans(cells: list[str]) -> Spans:
     """The cells end to end. None of them holds a zero, which `Text` refuses."""
-    data = np.frombuffer("\0".join([*chain.from_iterable(rows), ""]).encode(), np.uint8)
+    data = np.frombuffer("\0".join([*cells, ""]).encode(), np.uint8)
     ends = np.flatnonzero(data == 0)
     lengths = np.diff(ends, prepend=-1) - 1
     return Spans(data, ends - lengths, lengths)
-
-
-def _lines(numbered: Sequence[tuple[object, int]]) -> Longs:
-    return np.array([line for _, line in numbered], np.int64)

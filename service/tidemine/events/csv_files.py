@@ -7,11 +7,11 @@ from itertools import chain
 import numpy as np
 
 from tidemine.baskets import Longs
-from tidemine.events.cells import Cutter, Grid
+from tidemine.events.cells import Cutter
 from tidemine.events.columns import Column, running
 from tidemine.events.fields import paths_of
 from tidemine.events.interning import intern
-from tidemine.events.layouts import NO, YES, Plan, Wanted, plan_of
+from tidemine.events.layouts import Plan, Wanted, plan_of, quantity
 from tidemine.events.lines import Chunk, Text
 from tidemine.events.records import Spans
 from tidemine.events.source import Source
@@ -19,8 +19,7 @@ from tidemine.events.tables import Table, find_column, text_table
 from tidemine.events.wording import listed, quoted
 from tidemine.settings.events import ITEMS, FileSettings
 
-_QUANTITY = re.compile(r"\d+([.,]\d+)?")
-_UNMARKED = -1
+_TOTAL = re.compile(rb"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 
 
 def read_csv(text: Text, wanted: Wanted, file: FileSettings, longest: int) -> Iterator[Table]:
@@ -31,20 +30,19 @@ def read_csv(text: Text, wanted: Wanted, file: FileSettings, longest: int) -> It
     else:
         return
     cutter = Cutter(source, plan.delimiter, longest)
-    names = _column_names(source, plan, wanted)
+    names, width = _column_names(source, plan, wanted), len(plan.header)
     data = first.data.split(b"\n", plan.skip)[-1]
     for chunk in chain([Chunk(data, first.first + plan.skip)], chunks):
         if plan.layout == "baskets":
             baskets, lines = cutter.lists(chunk)
             yield text_table({}, {ITEMS: baskets}, lines)
         elif plan.layout == "onehot":
-            grid = cutter.grid(chunk, len(plan.header), range(len(plan.header)))
-            yield _onehot(source, plan, names, grid)
+            yield _onehot(source, plan, names, *cutter.cells(chunk, width, range(width)))
         else:
             indexes = list(dict.fromkeys(names.values()))
-            grid = cutter.grid(chunk, len(plan.header), indexes)
-            cells = {name: grid.columns[indexes.index(index)] for name, index in names.items()}
-            yield text_table({name: Column.of(one) for name, one in cells.items()}, {}, grid.lines)
+            columns, lines = _without_totals(source, *cutter.columns(chunk, width, indexes))
+            cells = {name: Column.of(columns[indexes.index(one)]) for name, one in names.items()}
+            yield text_table(cells, {}, lines)
     cutter.finish()
 
 
@@ -71,28 +69,30 @@ def _column_names(source: Source, plan: Plan, wanted: Wanted) -> dict[str, int]:
     return dict(sorted(names.items(), key=lambda pair: pair[1]))
 
 
-def _onehot(source: Source, plan: Plan, names: dict[str, int], grid: Grid) -> Table:
-    indexes = [index for index in range(len(plan.header)) if index not in plan.labels]
-    marks = np.zeros((len(indexes), len(grid.lines)), np.int8)
-    for place, index in enumerate(indexes):
-        codes, texts, _ = intern(grid.columns[index])
-        marks[place] = np.array([_mark(text) for text in texts], np.int8)[codes]
-    faulty = (marks == _UNMARKED).any(axis=0)
-    for row in np.flatnonzero(faulty).tolist():
-        index = indexes[marks[:, row].argmin()]
-        cell = quoted((grid.columns[index].at(row) or b"").decode())
-        reason = f"{quoted(plan.header[index])} holds {cell}, where a one-hot table has 0 or 1"
-        source.fault(grid.lines[row], reason)
-    kept: Longs = np.flatnonzero(~faulty)
-    held = marks.T[kept]
-    items = Spans.of([plan.header[index].encode() for index in indexes])
+def _without_totals(
+    source: Source, columns: list[Spans], lines: Longs
+) -> tuple[list[Spans], Longs]:
+    """A last row with Total for its order number and no item would pass for a transaction."""
+    last = [(column.at(-1) or b"").strip() for column in columns] if len(lines) else []
+    if all(last) or not _TOTAL.fullmatch(last[0]):
+        return columns, lines
+    source.fault(lines[-1], "it is a row of totals")
+    return [column.take(np.arange(len(lines) - 1)) for column in columns], lines[:-1]
+
+
+def _onehot(source: Source, plan: Plan, names: dict[str, int], cells: Spans, lines: Longs) -> Table:
+    width = len(plan.header)
+    codes, texts, _ = intern(cells)
+    amounts = np.array([quantity(text) for text in texts], np.float64)[codes].reshape(-1, width)
+    amounts[:, list(plan.labels)] = 0
+    faulty = np.isnan(amounts)
+    for row in np.flatnonzero(faulty.any(axis=1)).tolist():
+        index = faulty[row].argmax()
+        name, cell = quoted(plan.header[index]), quoted(texts[codes[row * width + index]])
+        source.fault(lines[row], f"{name} holds {cell}, where a one-hot table has 0 or 1")
+    kept = np.flatnonzero(~faulty.any(axis=1))
+    held = (amounts > 0)[kept]
+    items = Spans.of([name.encode() for name in plan.header])
     baskets = Column.of(items.take(np.nonzero(held)[1]), running(held.sum(axis=1)))
-    cells = {name: Column.of(grid.columns[index].take(kept)) for name, index in names.items()}
-    return text_table(cells, {ITEMS: baskets}, grid.lines[kept])
-
-
-def _mark(cell: str) -> int:
-    """1 if the cell says that the row holds its item, and 0 if it says not."""
-    if _QUANTITY.fullmatch(cell):
-        return float(cell.replace(",", ".")) > 0
-    return 1 if cell.lower() in YES else 0 if cell.lower() in NO else _UNMARKED
+    named = {name: Column.of(cells.take(kept * width + index)) for name, index in names.items()}
+    return text_table(named, {ITEMS: baskets}, lines[kept])

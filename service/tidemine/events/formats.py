@@ -57,8 +57,18 @@ def read_batches(
             yield from read_parquet(source, fields, whole_rows)
         else:
             text = Text(source, file.encoding)
+            if form == "dat" and not file.input_format and _mostly_separated(text.head):
+                raise source.error(
+                    "its lines have commas or semicolons, where a .dat file has spaces: give "
+                    "--input-format csv, or dat if they are part of the items"
+                )
             form = form or _sniff(text.head, wanted, file)
             yield from _read_text(text, form, wanted, file, settings.max_record_bytes)
+
+
+def _mostly_separated(head: str) -> bool:
+    lines = [line for line in head.split("\n", 100)[:100] if line.strip()]
+    return 2 * sum("," in line or ";" in line for line in lines) > len(lines)
 
 
 def _sniff(head: str, wanted: Wanted, file: FileSettings) -> InputFormat:

@@ -1,8 +1,10 @@
 """Works out from a CSV file's first lines how it holds transactions, or says that it cannot."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tidemine.events.cells import split
@@ -12,18 +14,19 @@ from tidemine.events.wording import listed, quoted
 from tidemine.settings.events import FileSettings, Layout
 from tidemine.settings.paths import alternatives
 
-NO = frozenset(["", "0", "0.0", "0,0", "false", "f", "no", "n", "?"])
-YES = frozenset(["1", "1.0", "1,0", "true", "t", "yes", "y", "x"])
-
 _DELIMITERS = "\t;,"
 _SAMPLE_LINES = 1000
 _TITLE_ROWS = 30
 _NUMERIC = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
+_QUANTITY = re.compile(r"\d+([.,]\d+)?([eE][-+]?\d+)?")
+_WORDS = dict.fromkeys(["", "false", "f", "no", "n", "?"], 0.0)
+_WORDS |= dict.fromkeys(["true", "t", "yes", "y", "x"], 1.0)
 _NUMBERED = re.compile(r"(?:(item|product|column|col|v|x)[ _.]?)?(\d+)", re.IGNORECASE)
 _HOW = (
     "for a row per item, give --items-field and --session-field; otherwise give --layout baskets "
     "(a basket a line, no header), onehot or rows"
 )
+_TITLE_OR_BASKET = "may be a title or a basket: remove it, or give --layout baskets to count it"
 
 
 class Wanted(NamedTuple):
@@ -78,6 +81,13 @@ def plan_of(source: Source, head: str, wanted: Wanted, file: FileSettings) -> Pl
         return Plan(layout, delimiter, [], skip)
     labels = _labels(header, body) if layout == "onehot" else frozenset()
     return Plan(layout, delimiter, header.cells, header.end, labels)
+
+
+def quantity(cell: str) -> float:
+    """How many of its item a one-hot cell says that the row holds; NaN if it does not say."""
+    if _QUANTITY.fullmatch(cell):
+        return float(cell.replace(",", "."))
+    return _WORDS.get(cell.lower(), math.nan)
 
 
 def _sample(lines: list[str], delimiter: str) -> list[_Row]:
@@ -147,10 +157,21 @@ def _guess(source: Source, rows: list[_Row], top: int, whole_rows: bool) -> Layo
         for index, name in enumerate(header.cells)
     )
     if not below.isdisjoint(header.filled) or not (regular or typed):
+        if _has_title(rows):
+            raise source.error(f"{quoted(rows[0].filled[0])} {_TITLE_OR_BASKET}", rows[0].end)
         return "baskets"
     if typed and whole_rows:
         return "rows"
     raise source.error(f"{listed(header.filled)} may be a header: {_HOW}", header.end)
+
+
+def _has_title(rows: list[_Row]) -> bool:
+    """Whether the first row is a comment, or a phrase set apart that is no item further down."""
+    first, *others = rows[0].filled
+    if others or any(first in row.cells for row in rows[1:]):
+        return False
+    gaps = [after.end - before.end > 1 for before, after in pairwise(rows)]
+    return first.startswith("# ") or (" " in first and any(gaps[:3]) and not any(gaps[3:]))
 
 
 def _column(rows: list[_Row], index: int) -> list[str]:
@@ -165,7 +186,7 @@ def _is_numeric(cells: list[str]) -> bool:
 
 def _is_marks(cells: list[str]) -> bool:
     """A stray cell is left for the reader to name."""
-    marks = sum(cell.lower() in YES or cell.lower() in NO for cell in cells)
+    marks = sum(count for cell, count in Counter(cells).items() if quantity(cell) in (0, 1))
     return marks >= 0.9 * len(cells)
 
 

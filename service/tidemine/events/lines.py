@@ -105,8 +105,9 @@ class Text:
                 return data
         lines = text.split("\n")
         for index, line in enumerate(lines):
-            if UNDECODED.search(line):
-                self.source.fault(first + index, self.undecoded)
+            if found := UNDECODED.search(line):
+                zero = "it holds a zero byte, so " * (found[0] == "\0")
+                self.source.fault(first + index, zero + self.undecoded)
             elif len(line.encode()) > longest:
                 self.source.fault(first + index, too_long(longest))
             else:

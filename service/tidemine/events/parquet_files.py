@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -37,7 +37,7 @@ def read_parquet(source: Source, fields: Sequence[str], whole_rows: bool) -> Ite
         try:
             file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
             yield from _tables(source, file, fields, whole_rows)
-        except pa.ArrowException as error:
+        except (pa.ArrowException, UnicodeError) as error:
             raise source.error(f"it cannot be read as Parquet: {error}") from None
 
 
@@ -45,6 +45,8 @@ def _tables(
     source: Source, file: pq.ParquetFile, fields: Sequence[str], whole_rows: bool
 ) -> Iterator[Table]:
     schema = pa.struct(list(file.schema_arrow))
+    if len(set(file.schema_arrow.names)) < len(schema):
+        raise source.error(f"two columns have the same name: {listed(file.schema_arrow.names)}")
     routes = {
         path: route
         for path in paths_of(fields)
@@ -59,10 +61,11 @@ def _tables(
     columns = None if whole_rows else list({route[0]: None for route in routes.values()})
     done = 0
     for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
+        batch.validate(full=True)
         found = {path: _column(batch.column(route[0]), route[1:]) for path, route in routes.items()}
         lines = np.arange(done, done + len(batch)) + 1
         done += len(batch)
-        source.reach(done / file.metadata.num_rows)
+        source.reach(done / max(file.metadata.num_rows, done, 1))
         yield Table(found, lines, partial(_objects, batch, routes))
 
 
@@ -132,7 +135,11 @@ def _objects(batch: pa.RecordBatch, routes: dict[str, _Route]) -> list[dict[str,
     for path, route in routes.items():
         first = path.partition(EACH)[0].split(".")[: route[0].count(".") + 1]
         spelled[route[0]] = ".".join(first)
-    columns = [column.cast(_as_json(column.type)) for column in batch.columns]
+    columns = batch.columns
+    for index, column in enumerate(columns):
+        # What has no text, such as binary data, cannot be a field either. JSON gets it as it is.
+        with suppress(pa.ArrowException):
+            columns[index] = column.cast(_as_json(column.type))
     table = pa.RecordBatch.from_arrays(columns, [spelled.get(name, name) for name in names])
     rows: list[dict[str, object]] = table.to_pylist()
     return rows
