@@ -1,10 +1,12 @@
 """Checks an output topic against its input, sharing no code with the product."""
 
 import json
+from bisect import bisect_left
 from collections import OrderedDict, defaultdict
-from itertools import groupby, islice
+from itertools import groupby
 
 from tests import oracle
+from tests.kafka.harness import UNREADABLE
 
 
 def merged(records):
@@ -45,29 +47,41 @@ def truth(baskets, min_count, miner=oracle):
 def check_every_flush(inputs, messages, window, miner=oracle):
     """For a count window with no segments, whose events may have ids. Returns the last message."""
     order, baskets, done = merged(inputs), OrderedDict(), 0
+    written = defaultdict(list)
+    for record in order:
+        written[record.partition].append(record.offset)
     for number, (message, itemsets) in enumerate(replay(messages), 1):
         assert message["flush"] == number, f"flush {number} is missing or repeated"
         offsets = {int(partition): offset for partition, offset in message["offsets"].items()}
-        reached = sum(record.offset < offsets.get(record.partition, 0) for record in order)
+        reached = sum(bisect_left(own, offsets.get(p, 0)) for p, own in written.items())
         assert reached >= done, f"flush {number} went back"
-        for record in islice(order, done, reached):
+        for record in order[done:reached]:
             assert record.offset < offsets[record.partition], f"flush {number} is out of order"
             _apply(baskets, record, window)
         done = reached
         assert message["window"]["size"] == len(baskets), f"flush {number} has the wrong size"
         expected = truth(list(baskets.values()), message["min_count"], miner)
         assert itemsets == expected, f"flush {number} has the wrong itemsets"
-    for record in islice(order, done, None):
+    for record in order[done:]:
         assert not _apply(baskets, record, window), "the last flush stops short of the input"
     return message
 
 
+def check_dead_letters(inputs, letters):
+    """Each unreadable record is there once. Returns their number."""
+    origins = [
+        (int(letter.headers["tidemine.partition"]), int(letter.headers["tidemine.offset"]))
+        for letter in letters
+    ]
+    assert sorted(origins) == sorted(record[:2] for record in inputs if record.value == UNREADABLE)
+    return len(origins)
+
+
 def _apply(baskets, record, window):
     """Whether the record changes the window."""
-    try:
-        event = json.loads(record.value)
-    except ValueError:
+    if record.value == UNREADABLE:
         return False
+    event = json.loads(record.value)
     name = event.get("id", (record.partition, record.offset))
     if event["items"] is None:
         return baskets.pop(name, None) is not None

@@ -14,6 +14,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from tests.broker import HOST, free_ports
 
 QUICK = ["--kafka", "session_timeout_ms=3000", "--flush-interval", "100ms"]
+UNREADABLE = b"not JSON"
 CLEANED = {
     "cleanup.policy": "compact",
     "segment.ms": "500",

@@ -17,6 +17,8 @@ from kafka.record.legacy_records import LegacyRecordBatchBuilder
 from tidemine.errors import InputError
 from tidemine.kafka.batches import joined, unpack
 
+pytestmark = pytest.mark.kernels
+
 APPEND_TIME, CONTROL = 8, 32
 ROOM = 1 << 30
 

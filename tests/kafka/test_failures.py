@@ -6,12 +6,15 @@ import time
 from contextlib import contextmanager
 from threading import Event, Thread
 
+import pytest
 from confluent_kafka import TopicPartition
 
 from tests import naive
-from tests.kafka.checker import check_every_flush
-from tests.kafka.harness import CLEANED, event, until
+from tests.kafka.checker import check_dead_letters, check_every_flush
+from tests.kafka.harness import CLEANED, UNREADABLE, event, until
 from tests.kafka.sabotage import STEPS
+
+pytestmark = pytest.mark.xdist_group("kafka")
 
 WINDOW = 60
 FLAGS = ("--window", WINDOW, "--min-count", 3, "--id-field", "id")
@@ -24,11 +27,11 @@ def traffic(rig):
 
     def one():
         items = dice.sample("abcdefg", dice.randint(0, 4)) if dice.random() < 0.9 else None
-        return event(items, id=dice.randrange(200)) if dice.random() < 0.95 else b"not JSON"
+        return event(items, id=dice.randrange(200)) if dice.random() < 0.95 else UNREADABLE
 
     def flow():
         while not done.wait(0.05):
-            rig.send([event("a", id=0), *(one() for _ in range(8))], producer=producer)
+            rig.send([one() for _ in range(8)], producer=producer)
 
     thread = Thread(target=flow)
     thread.start()
@@ -52,8 +55,7 @@ def assert_exact(rig):
     rig.await_input()
     inputs = rig.read(rig.input)
     check_every_flush(inputs, rig.messages(), WINDOW, naive)
-    origins = [int(letter.headers["tidemine.offset"]) for letter in rig.read(rig.dead_letters)]
-    assert origins == [record.offset for record in inputs if record.value == b"not JSON"]
+    assert check_dead_letters(inputs, rig.read(rig.dead_letters))
 
 
 def sabotaged(rig, how, step):
@@ -153,4 +155,4 @@ def test_input_deleted_while_down_is_logged_counted_and_marked(rig):
     last = rig.messages()[-1]
     assert (last["lost"], last["window"]["size"]) == (8, 5)
     assert "offsets 3 to 10" in second.log
-    assert second.metric("tidemine_input_lost_total") == 8
+    assert second.metric("tidemine_lost_offsets_total") == 8

@@ -11,6 +11,8 @@ from tests.kafka.checker import replay, truth
 from tests.needs import missing
 from tests.oracle import read_dat
 
+pytestmark = pytest.mark.xdist_group("kafka")
+
 
 def through_kcat(rig):
     if not shutil.which("kcat"):

@@ -12,6 +12,8 @@ from confluent_kafka.admin import (
 from tests.broker import USERS
 from tests.kafka.harness import until
 
+pytestmark = pytest.mark.xdist_group("kafka")
+
 FLAGS = ("--window", 10, "--min-count", 1)
 
 

@@ -16,6 +16,8 @@ from tidemine.kafka.cluster import connected
 from tidemine.kafka.options import Options
 from tidemine.settings.kafka import RunSettings
 
+pytestmark = pytest.mark.xdist_group("kafka")
+
 FLAGS = ("--window", 100, "--min-count", 2)
 BASKETS = [event(items) for items in ("abc", "abc", "ab", "d", "d")]
 

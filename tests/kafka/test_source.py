@@ -23,6 +23,8 @@ from tidemine.settings.events import EventSettings
 from tidemine.settings.kafka import BrokerSettings
 from tidemine.stream.monitor import Monitor
 
+pytestmark = pytest.mark.xdist_group("kafka")
+
 NOW = int(time.time() * 1000)
 
 

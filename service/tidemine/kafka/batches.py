@@ -106,8 +106,8 @@ def _headers(packed: bytes, bounds: Longs, position: int) -> NDArray[Any]:
     data, starts = np.frombuffer(packed, np.uint8), bounds[:-1]
     if (np.diff(bounds) < _HEADER.itemsize).any() or (data[starts + _MAGIC_AT] != 2).any():
         raise InputError(f"records after offset {position} are in a format older than Kafka 0.11")
-    headers: NDArray[Any]
-    headers = data[starts[:, None] + np.arange(_HEADER.itemsize)].view(_HEADER).ravel()
+    places = starts[:, None] + np.arange(_HEADER.itemsize)
+    headers: NDArray[Any] = data[places].view(_HEADER).ravel()
     view = memoryview(packed)
     checked = zip((starts + _CHECKED_FROM).tolist(), bounds[1:].tolist(), strict=True)
     if [crc32c(view[start:end]) for start, end in checked] != headers["crc"].tolist():

@@ -1,6 +1,7 @@
 """Sorts the client's errors into those that may pass and those that need a person."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,13 +27,15 @@ class Interrupted(TidemineError):
 
 
 class _ConnectionFailures(logging.Handler):
-    """Keeps why the last connection failed, which the client logs but does not raise."""
+    """Keeps why the last few connections failed, which the client logs but does not raise."""
 
-    last = ""
+    def __init__(self) -> None:
+        super().__init__()
+        self.causes: deque[object] = deque(maxlen=8)
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.msg == "Connection failed: %s":
-            self.last = record.getMessage().removeprefix("Connection failed: ")
+        if record.msg == "%s: Connection lost: %s" and isinstance(record.args, tuple):
+            self.causes.append(record.args[1])
 
 
 connections = _ConnectionFailures()
@@ -58,13 +61,15 @@ def explained() -> Iterator[None]:
 
 def unreachable(brokers: str) -> TidemineError:
     """Why a client could not start."""
-    reason = connections.last or "no answer"
-    if "CERTIFICATE_VERIFY_FAILED" in reason:
-        return SettingsError(
-            f"the certificate of {brokers} is not trusted; check --kafka ssl_cafile ({reason})"
-        )
-    if "Sasl" in reason:
-        return SettingsError(f"Kafka refused: {reason}")
+    causes = list(connections.causes)
+    for cause in causes:
+        if isinstance(cause, _REFUSALS):
+            return SettingsError(f"Kafka refused: {cause}")
+        if "CERTIFICATE_VERIFY_FAILED" in str(cause):
+            return SettingsError(
+                f"the certificate of {brokers} is not trusted; check --kafka ssl_cafile ({cause})"
+            )
+    reason = causes[0] if causes else "no answer"
     return Interrupted(
         f"cannot reach Kafka at {brokers} ({reason}); check --brokers and --kafka security_protocol"
     )

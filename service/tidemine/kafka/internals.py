@@ -27,7 +27,7 @@ def connect(client: Any, options: Options, **extra: Any) -> Any:
         networks.append(KafkaNetClient(**config))
         return networks[-1]
 
-    failures.connections.last = ""
+    failures.connections.causes.clear()
     try:
         return client(**(extra | options.of(client)), kafka_client=network)
     except Exception as error:
