@@ -46,6 +46,7 @@ def random_events(rng, keys, segmented, count):
     return events
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("segmented", [False, True], ids=["whole", "segments"])
 @pytest.mark.parametrize("keys", [None, "ids", "sessions"])
 @pytest.mark.parametrize("kind", ["count", "time", "all"])

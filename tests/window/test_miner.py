@@ -17,6 +17,7 @@ def closed(snapshot):
     return {frozenset(itemset.items): itemset.count for itemset in snapshot.closed()}
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize("keys", [None, "ids", "sessions"])
 @pytest.mark.parametrize("kind", ["count", "time", "all"])
 def test_miner_equals_brute_force_on_the_model(kind, keys):

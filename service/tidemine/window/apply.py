@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tidemine.baskets import Bools, Bytes, Ints, Longs
 from tidemine.events.batch import UNTIMED
-from tidemine.jit import kernel, step
+from tidemine.jit import in_place_kernel, step
 from tidemine.window.layout import (
     CAPPED,
     DUPLICATE,
@@ -39,7 +39,7 @@ class _Event(NamedTuple):
     key: int
 
 
-@kernel
+@in_place_kernel
 def apply_events(
     cells: Longs,
     rows: Longs,

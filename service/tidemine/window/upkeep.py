@@ -3,7 +3,7 @@
 import numpy as np
 
 from tidemine.baskets import Bools, Bytes, Ints, Longs
-from tidemine.jit import kernel
+from tidemine.jit import in_place_kernel, kernel
 from tidemine.window.layout import (
     DEAD,
     FRONT,
@@ -48,7 +48,7 @@ def report(cells: Longs, rows: Longs, fates: Bytes, leavers: Ints) -> tuple[Long
     return added[:additions], removed[:removals], serials[:removals]
 
 
-@kernel
+@in_place_kernel
 def compact(log: Log) -> None:
     """Close the gaps that dead rows left. The log needs `reindex` afterwards."""
     kept = end = unreported = 0
@@ -71,7 +71,7 @@ def compact(log: Log) -> None:
     log.cells[USED], log.cells[UNREPORTED] = kept, unreported
 
 
-@kernel
+@in_place_kernel
 def reindex(log: Log) -> None:
     """Rebuild all that refers to rows by index, from the rows themselves."""
     cells = log.cells
@@ -85,7 +85,7 @@ def reindex(log: Log) -> None:
             enter(log, row)
 
 
-@kernel
+@in_place_kernel
 def mark_names(log: Log, items: Bools, keys: Bools) -> None:
     """Mark the keys in the window, and the items in it or in the next Delta."""
     for row in range(log.cells[USED]):
