@@ -7,18 +7,26 @@ imports. So each module's cache folder is named after its source and all that it
 import hashlib
 import os
 import re
+import shutil
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
 _IMPORT = re.compile(rb"^from tidemine\.([\w.]+) import", re.MULTILINE)
+_FOLDER = re.compile(r"kernels-[0-9a-f]{16}")
+_IDLE_SECONDS = 30 * 86_400
+"""A folder that no start has used for this long is removed when a new one is made."""
 _INNER = {
     "error_model": "numpy",
     "_nrt": False,
@@ -37,15 +45,35 @@ def in_place_kernel(function: F) -> F:
     return _cached(function, _nrt=False)
 
 
-def _cached(function: F, **options: bool) -> F:
-    jit = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+def object_kernel(function: F) -> F:
+    """A kernel that keeps the GIL, so that it may read Python objects."""
+    return _cached(function, nogil=False)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """Loads a kernel without first importing all that numba could compile, SciPy included.
+
+    Compiled code needs only the runtime, and on a miss the compiler imports the rest by itself.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
+        except (AttributeError, TypeError, OSError):
+            # These are numba's private parts. Should they change, its own way is only slower.
+            return super().load_overload(signature, context)
+
+
+def _cached(function: F, nogil: bool = True, **options: bool) -> F:
+    jit = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, **options)
     compiled = jit(function)
     folder = _cache_folder(function.__module__)
     if folder is not None:
-        # numba reads this global as caching is enabled; other users of numba keep their own.
+        # numba reads this global as a cache is made; other users of numba keep their own.
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            compiled.enable_caching()
+            compiled._cache = _Cache(function)
         finally:
             numba.config.CACHE_DIR = theirs
     return cast(F, compiled)
@@ -80,12 +108,20 @@ def _cache_folder(module: str) -> Path | None:
         digest.update(source)
         modules.extend(other for other in imports if other not in modules)
     root = Path(os.environ.get("TIDEMINE_CACHE_DIR") or user_cache_path("tidemine"))
-    folder = root / digest.hexdigest()[:16]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return None
+    folder = root / f"kernels-{digest.hexdigest()[:16]}"
+    with suppress(OSError):
+        if folder.is_dir():
+            os.utime(folder)
+        else:
+            folder.mkdir(parents=True)
+            _remove_unused(root)
     return folder if os.access(folder, os.W_OK) else None
+
+
+def _remove_unused(root: Path) -> None:
+    for folder in root.iterdir():
+        if _FOLDER.fullmatch(folder.name) and time.time() - folder.stat().st_mtime > _IDLE_SECONDS:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @cache

@@ -80,6 +80,10 @@ class Vocabulary(dict[Item, int]):
             ids[missed] = added if len(added) == len(missed) else self._find(unknown, len(missed))
         return ids
 
+    def find(self, names: Sequence[Item]) -> Ints:
+        """The ids of clean names, with -1 for one that is unknown."""
+        return self._find(names, len(names))
+
     def keep(self, wanted: Bools) -> None:
         """Forget every name whose id is not marked."""
         unwanted = np.flatnonzero(~wanted)[::-1].tolist()

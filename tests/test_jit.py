@@ -1,0 +1,42 @@
+"""The kernel cache: what a hit loads, and which folders are kept."""
+
+import os
+import subprocess
+import sys
+import time
+
+PROGRAM = """
+import sys
+import numpy as np
+from tidemine.baskets import Baskets
+taken = Baskets(np.array([0, 1, 3]), np.array([7, 8, 9], np.int32)).take(np.array([1]))
+print(taken.items.tolist(), "numba.np.linalg" in sys.modules)
+"""
+
+
+def run(cache):
+    environment = os.environ | {"TIDEMINE_CACHE_DIR": str(cache)}
+    command = [sys.executable, "-c", PROGRAM]
+    return subprocess.check_output(command, env=environment, text=True).strip()
+
+
+def test_a_cached_kernel_runs_without_the_compilers_imports(tmp_path):
+    assert run(tmp_path) == "[8, 9] True"
+    assert run(tmp_path) == "[8, 9] False"
+
+
+def test_only_our_own_long_unused_folders_are_removed(tmp_path):
+    old, recent, foreign = f"kernels-{'a' * 16}", f"kernels-{'b' * 16}", "photos"
+    for name, days in ((old, 40), (recent, 20), (foreign, 400)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "file").touch()
+        os.utime(tmp_path / name, (time.time() - days * 86_400,) * 2)
+    run(tmp_path)
+    left = {folder.name for folder in tmp_path.iterdir()}
+    assert old not in left
+    assert {recent, foreign} < left
+
+
+def test_kernels_run_where_nothing_can_be_cached(tmp_path):
+    (tmp_path / "file").touch()
+    assert run(tmp_path / "file" / "cache") == "[8, 9] True"
