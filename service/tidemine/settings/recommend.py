@@ -1,0 +1,22 @@
+"""Whether a window is ready to recommend, and how its recommendations are ranked."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Ranking: TypeAlias = Literal["damped", "confidence", "support"]
+
+
+class RecommendSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
+
+    recommend: bool = False
+    """Also keep the pair counts that recommendations draw on."""
+    ranking: Ranking = "damped"
+    """What makes a rule the best for a recommendation. damped is confidence, marked down where
+    it rests on few transactions; support is ZIGZAG's ranking."""
+    ranking_lift: Annotated[float, Field(ge=0, le=1e18)] | None = None
+    """Least lift of a rule that recommends: by default 1 with --ranking support, and else 0."""
+    max_pairs: Annotated[int, Field(ge=1, le=500_000_000)] = 20_000_000
+    """Most pair counts in a window, at up to 16 bytes each. Past it, the rarest items lose
+    theirs."""
