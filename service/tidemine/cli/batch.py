@@ -43,7 +43,7 @@ def mine_file(path: str, settings: MineSettings) -> None:
 
 def _needed(settings: MineSettings) -> MineSettings:
     """Without the work that this format would not show. No result depends on when flushes fall."""
-    spared: dict[str, object] = {}
+    spared: dict[str, object] = {"recommend": False}
     if settings.format in ("table", "csv"):
         spared["flush_size"] = None
     if not settings.prints_rules:

@@ -8,7 +8,9 @@ from tidemine.settings.output import MineSettings
 
 @click.command()
 @click.argument("file")
-@with_settings(MineSettings, without=("name", "flush_interval"))
+@with_settings(
+    MineSettings, without=("name", "flush_interval", "ranking", "ranking_lift", "max_pairs")
+)
 def mine(file: str, settings: MineSettings) -> None:
     """Mine a file, or standard input as -.
 

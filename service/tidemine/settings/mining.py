@@ -3,7 +3,9 @@
 from fractions import Fraction
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
+
+from tidemine.settings.recommend import RecommendSettings
 
 RuleKind: TypeAlias = Literal["productive", "single", "none"]
 
@@ -50,9 +52,7 @@ def _lift(value: object) -> Fraction:
 Count: TypeAlias = Annotated[int, Field(ge=1, le=2**31 - 1)]
 
 
-class MiningSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
-
+class MiningSettings(RecommendSettings):
     min_support: Annotated[Fraction, BeforeValidator(_support)] | None = None
     """Least share of the window that is frequent, as 0.01 or 1%."""
     min_count: Count | None = None
