@@ -26,7 +26,8 @@ from tidemine.window.layout import (
     USED,
     Log,
 )
-from tidemine.window.rows import enter, expire, leave, sessions_around
+from tidemine.window.rows import enter, expire, leave
+from tidemine.window.sessions import sessions_around
 
 _NO_ROW, _NO_ROOM = -1, -2
 

@@ -21,7 +21,7 @@ PLACE = 4
 FIRST = 5
 """The time of a session's earliest event."""
 EARLIER = 6
-"""The rows of the sessions with the same key just before and after this one, or -1."""
+"""The row's children in the tree of its key's sessions, or -1."""
 LATER = 7
 PLAIN_WIDTH, KEYED_WIDTH, SESSION_WIDTH = TIME + 1, KEY + 1, LATER + 1
 

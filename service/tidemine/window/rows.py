@@ -8,14 +8,11 @@ from tidemine.jit import step
 from tidemine.window.layout import (
     CAPACITY,
     DEAD,
-    EARLIER,
     EARLIEST,
-    FIRST,
     FOREVER,
     FRONT,
     KEY,
     LAST_RANK,
-    LATER,
     LEAVERS,
     LEAVING,
     NUMBER,
@@ -30,6 +27,7 @@ from tidemine.window.layout import (
     USED,
     Log,
 )
+from tidemine.window.sessions import link_session, unlink_session
 
 
 @step
@@ -51,9 +49,7 @@ def enter(log: Log, row: int) -> None:
     key = key_of(log, row)
     if key >= 0:
         if log.rows.shape[1] == SESSION_WIDTH:
-            earlier, later = sessions_around(log, key, log.rows[row, FIRST])
-            _link(log, earlier, row)
-            _link(log, row, later)
+            link_session(log, key, row)
         log.holders[key] = row
 
 
@@ -67,12 +63,8 @@ def leave(log: Log, row: int) -> None:
         log.cells[LEAVERS] += 1
     key = key_of(log, row)
     if key >= 0:
-        earlier = later = -1
-        if log.rows.shape[1] == SESSION_WIDTH:
-            earlier, later = log.rows[row, EARLIER], log.rows[row, LATER]
-            _link(log, earlier, later)
-        if log.holders[key] == row:
-            log.holders[key] = max(earlier, later)
+        is_session = log.rows.shape[1] == SESSION_WIDTH
+        log.holders[key] = unlink_session(log, key, row) if is_session else -1
 
 
 @step
@@ -92,30 +84,6 @@ def expire(log: Log, horizon: int) -> None:
             cells[EARLIEST] = rank
             return
         leave(log, row)
-
-
-@step
-def sessions_around(log: Log, key: int, time: int) -> tuple[int, int]:
-    """A key's last session that starts by `time`, and the one after it; -1 for none.
-
-    The walk starts at the session touched last, so it is short for events in either order.
-    """
-    earlier, later = int(log.holders[key]), -1
-    if earlier >= 0:
-        later = log.rows[earlier, LATER]
-    while earlier >= 0 and log.rows[earlier, FIRST] > time:
-        earlier, later = log.rows[earlier, EARLIER], earlier
-    while later >= 0 and log.rows[later, FIRST] <= time:
-        earlier, later = later, log.rows[later, LATER]
-    return earlier, later
-
-
-@step
-def _link(log: Log, earlier: int, later: int) -> None:
-    if earlier >= 0:
-        log.rows[earlier, LATER] = later
-    if later >= 0:
-        log.rows[later, EARLIER] = earlier
 
 
 @step
