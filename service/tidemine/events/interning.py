@@ -1,6 +1,5 @@
 """Numbers the distinct strings of a batch, so that each becomes a Python object only once."""
 
-import secrets
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -8,12 +7,9 @@ import numpy as np
 from numpy import uint64
 
 from tidemine.baskets import Bytes, Ints, Longs
+from tidemine.events.hashing import SEED, digest_of, home, word
 from tidemine.events.records import Spans
 from tidemine.jit import kernel, step
-
-# Codes follow first appearance whatever the seed. It only keeps input from aiming at one slot.
-_SEED = secrets.randbits(62)
-_MIX = uint64(0x9E3779B97F4A7C15)
 
 
 class Interned(NamedTuple):
@@ -30,7 +26,7 @@ def intern(spans: Spans, binary: bool = False) -> Interned:
     firsts = np.empty(spans.size, np.int64)
     slots = np.zeros(1 << (2 * spans.size).bit_length(), np.int32)
     frozen = spans.frozen()
-    count, size = _number(*frozen, _SEED, slots, np.empty(spans.size, np.uint64), firsts, codes)
+    count, size = _number(*frozen, SEED, slots, np.empty(spans.size, np.uint64), firsts, codes)
     joined = np.empty(size + count, np.uint8)
     padded = _join(*frozen, firsts[:count], joined)
     with suppress(UnicodeDecodeError):
@@ -57,16 +53,11 @@ def _singly(distinct: Spans, binary: bool) -> tuple[list[str], list[int]]:
 
 
 @step
-def _word(data: Bytes, at: int, left: int) -> Any:
-    """The next eight bytes as one number, or as many as are `left`."""
-    word = uint64(0)
-    if at + 8 <= len(data):
-        for k in range(8):  # compiles to one load
-            word |= uint64(data[uint64(at + k)]) << uint64(8 * k)
-    else:
-        for k in range(len(data) - at):
-            word |= uint64(data[uint64(at + k)]) << uint64(8 * k)
-    return word if left >= 8 else word & ((uint64(1) << uint64(8 * left)) - uint64(1))
+def _same_tail(data: Bytes, start: int, other: int, length: int) -> bool:
+    k = 8
+    while k < length and word(data, start + k, length - k) == word(data, other + k, length - k):
+        k += 8
+    return k >= length
 
 
 @kernel
@@ -85,22 +76,14 @@ def _number(
     mask = uint64(len(slots) - 1)
     for i in range(len(starts)):
         start, length = starts[i], lengths[i]
-        head = _word(data, start, length)
-        mixed = (head ^ uint64(seed + length)) * _MIX
-        for k in range(8, length, 8):
-            mixed = (mixed ^ (mixed >> uint64(29)) ^ _word(data, start + k, length - k)) * _MIX
-        slot = ((mixed ^ (mixed >> uint64(32))) * _MIX >> uint64(32)) & mask
+        head = word(data, start, length)
+        slot = home(digest_of(data, start, length, seed), len(slots))
         while slots[slot]:
             code = uint64(slots[slot] - 1)
             first = uint64(firsts[code])
-            if heads[code] == head and lengths[first] == length:
-                k, other = 8, starts[first]
-                while k < length and (
-                    _word(data, start + k, length - k) == _word(data, other + k, length - k)
-                ):
-                    k += 8
-                if k >= length:
-                    break
+            is_like = heads[code] == head and lengths[first] == length
+            if is_like and _same_tail(data, start, starts[first], length):
+                break
             slot = (slot + uint64(1)) & mask
         if slots[slot] == 0:
             heads[count], firsts[count] = head, i

@@ -4,22 +4,21 @@ Baskets go from the caller's strings to a window's ids in one pass that runs no 
 when it fails are they read again, slowly, to say which one is wrong.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import date
-from itertools import chain
 from reprlib import repr as short
 from typing import Any
 
 import numpy as np
 
-from tidemine.baskets import Baskets, Ints, Item, Longs
+from tidemine.baskets import Baskets, Item, Longs
 from tidemine.errors import InputError
 from tidemine.events.frames import as_list, is_frame, one_hot
 from tidemine.events.times import read_time
-from tidemine.window.vocabulary import Vocabulary, clean
+from tidemine.window.vocabulary import Vocabulary, clean, clean_all
 
 _PLAIN_BASKETS = frozenset([list, tuple, set, frozenset])
-_PLAIN_ITEMS = frozenset([str, int])
 _EPOCH_SIZES = np.array([10**11, 10**14, 10**17])
 """From these up, an epoch number is in milliseconds, microseconds and nanoseconds."""
 _LATEST = 253_402_300_800 * 10**6
@@ -30,8 +29,7 @@ def read_baskets(given: Any, vocabulary: Vocabulary, max_items: int) -> Baskets:
     """Baskets in a vocabulary's ids, with -1 for a blank item."""
     if type(given) is not list and is_frame(given):
         (offsets, codes), labels = one_hot(given)
-        names = read_names("columns", labels)
-        ids = np.array([-1 if name is None else vocabulary[name] for name in names], np.int32)
+        ids = vocabulary.intern(read_names("columns", labels))
         baskets = Baskets(offsets, ids[codes])
     else:
         baskets = _from_lists(given if type(given) is list else _rows(given), vocabulary)
@@ -43,8 +41,8 @@ def read_baskets(given: Any, vocabulary: Vocabulary, max_items: int) -> Baskets:
 def read_names(argument: str, given: Any) -> list[Item | None]:
     """Trimmed names, with None for one that is blank."""
     values = _listed(argument, given)
-    if set(map(type, values)) == {int}:
-        return values
+    with suppress(InputError):
+        return clean_all(values)
     names = []
     for place, value in enumerate(values):
         try:
@@ -103,27 +101,20 @@ def _rows(given: Any) -> list[Any]:
 
 
 def _from_lists(baskets: list[Any], vocabulary: Vocabulary) -> Baskets:
-    if not _PLAIN_BASKETS.issuperset(map(type, baskets)):
-        baskets = [_listed(f"baskets[{row}]", basket) for row, basket in enumerate(baskets)]
-    offsets = np.fromiter(chain((0,), map(len, baskets)), np.int64, len(baskets) + 1)
-    np.add.accumulate(offsets, out=offsets)
     try:
-        ids: Ints = np.fromiter(
-            map(vocabulary.__getitem__, chain.from_iterable(baskets)), np.int32, offsets.item(-1)
-        )
-    except (InputError, TypeError):
-        _check_items(baskets)
+        while (numbered := vocabulary.read(baskets)) is None:
+            baskets = _as_lists(baskets)
+    except InputError:
+        for row, basket in enumerate(baskets):
+            read_names(f"baskets[{row}]", basket)
         raise
-    if vocabulary.has_ints and not _PLAIN_ITEMS.issuperset(map(type, chain.from_iterable(baskets))):
-        kinds = set(map(type, chain.from_iterable(baskets))) - _PLAIN_ITEMS
-        if not all(issubclass(kind, np.integer | str | None) for kind in kinds):
-            _check_items(baskets)
-    return Baskets(offsets, ids)
+    return numbered
 
 
-def _check_items(baskets: list[Collection[object]]) -> None:
-    for row, basket in enumerate(baskets):
-        read_names(f"baskets[{row}]", basket)
+def _as_lists(baskets: list[Any]) -> list[list[Any]]:
+    if _PLAIN_BASKETS.issuperset(map(type, baskets)):
+        return list(map(list, baskets))
+    return [_listed(f"baskets[{row}]", basket) for row, basket in enumerate(baskets)]
 
 
 def _check_lengths(baskets: Baskets, max_items: int) -> None:

@@ -200,12 +200,13 @@ class Windows:
         rows_of = defaultdict(list)
         for row, key in zip(removals.tolist(), pick(keys.names, keys.codes[removals]), strict=True):
             rows_of[key].append(row)
-        removed = set(rows_of)
+        removed, listed = set(rows_of), list(rows_of)
         for segment in dict.fromkeys([*groups, *self._earliest]):
             own = groups.get(segment, removals[:0])
             held = removed.intersection(pick(keys.names, keys.codes[own])) if len(own) else set()
             if segment in self._windows:
-                held |= self._windows[segment].keys.keys() & removed
+                known = self._windows[segment].keys.find(listed) >= 0
+                held.update(pick(listed, known.nonzero()[0]))
             if held:
                 reaching = [row for key in held for row in rows_of[key]]
                 groups[segment] = np.sort(np.concatenate([own, reaching]))

@@ -1,26 +1,37 @@
 """Names to small dense ids and back. The id of a name that has left is used again."""
 
-from array import array
-from collections.abc import Iterable, Sequence
-from itertools import repeat
+from collections.abc import Sequence
+from itertools import chain
 from numbers import Integral
 from reprlib import repr as short
+from typing import Any
 
 import numpy as np
 
-from tidemine.baskets import Bools, Ints, Item
+from tidemine.baskets import NO_BASKETS, Baskets, Bools, Ints, Item
 from tidemine.errors import InputError
+from tidemine.events.hashing import SEED
 from tidemine.jit import kernel
+from tidemine.window.cpython import KINDS
+from tidemine.window.name_table import (
+    NO_MEMORY,
+    NOT_LISTS,
+    UNSETTLED,
+    copy_wanted,
+    empty_slots,
+    number,
+)
 
 _FREE = ""
 """The name of an id that is not in use. No real name is blank."""
+_EVERY = NO_BASKETS.items
 
 
-def clean(value: object) -> Item | None:
+def clean(value: Any) -> Item | None:
     """The name that a caller's value stands for, or None for a missing or blank one."""
     if isinstance(value, str):
         return str.strip(value) or None
-    if isinstance(value, Integral) and not isinstance(value, bool):
+    if _is_integer(type(value)):
         return int(value)
     # pandas.NA is known by name, since pandas may not be installed.
     if value is None or type(value).__name__ == "NAType":
@@ -30,88 +41,90 @@ def clean(value: object) -> Item | None:
     raise InputError(f"{short(value)} is a {type(value).__name__}, not a str or an int")
 
 
-class Vocabulary(dict[Item, int]):
-    """Indexing by a caller's value gives its id, a new one if need be, or -1 if it is blank.
+def clean_all(values: list[Any]) -> list[Item | None]:
+    """`clean` for each, with no Python code run if all are text or all are integers."""
+    kinds = set(map(type, values))
+    if all(issubclass(kind, str) for kind in kinds):
+        return [name or None for name in map(str.strip, values)]
+    if all(map(_is_integer, kinds)):
+        return list(map(int, values))
+    return list(map(clean, values))
 
-    Only a value that is not yet a name is cleaned, so the usual lookup runs no Python code.
-    """
 
-    __slots__ = ("_free", "has_ints", "names")
+def _is_integer(kind: type) -> bool:
+    return issubclass(kind, Integral) and not issubclass(kind, bool | np.timedelta64)
+
+
+class Vocabulary:
+    """Gives a caller's value the id of the name that it stands for, or -1 if it is blank."""
+
+    __slots__ = ("_free", "_seed", "_slots", "names")
 
     def __init__(self) -> None:
         self.names: list[Item] = []
-        self.has_ints = False
-        """Whether True or 1.0 might find the name 1, and so slip past `clean`."""
-        self._free = array("i")
+        self._slots = empty_slots(0)
+        self._free = np.zeros(1, np.int32)
+        """How many ids are free, and then those ids."""
+        self._seed = SEED
 
-    def __missing__(self, value: object) -> int:
-        name = clean(value)
-        if name is None:
-            return -1
-        if name is not value and name in self:
-            return self[name]
-        self.has_ints |= type(name) is int
-        if self._free:
-            code = self._free.pop()
-            self.names[code] = name
-        else:
-            code = len(self.names)
-            self.names.append(name)
-        self[name] = code
-        return code
+    def __len__(self) -> int:
+        return len(self.names) - int(self._free.item(0))
+
+    def read(self, baskets: list[Any]) -> Baskets | None:
+        """Baskets in ids, new ones if need be. None unless it is a list of lists and tuples."""
+        return self._number(baskets, _EVERY, True) if type(baskets) is list else None
+
+    def intern(self, names: Sequence[Any]) -> Ints:
+        """The ids of names, new ones if need be."""
+        return self._number_flat(names, _EVERY, True)
+
+    def find(self, names: Sequence[Any]) -> Ints:
+        """The ids of names, with -1 for one that is unknown."""
+        return self._number_flat(names, _EVERY, False)
 
     def encode(self, names: Sequence[Item], codes: Ints) -> Ints:
-        """The id of `names[code]` for each code. The names are clean, and may be unused."""
+        """The id of `names[code]` for each code. A name that no code has is left out."""
+        if len(codes) <= len(names):
+            return self._number_flat(names, codes, True) if len(codes) else codes
         used, places = distinct(codes, len(names))
-        return self.intern(pick(names, used)).take(places)
+        return self._number_flat(names, used, True).take(places)
 
     def decode(self, ids: Ints) -> tuple[list[Item], Ints]:
         """The distinct names of some ids, and each id's place among them."""
         used, places = distinct(ids, len(self.names))
         return pick(self.names, used), places
 
-    def intern(self, names: Sequence[Item]) -> Ints:
-        """The ids of clean names. New ones are added in bulk, as most ids and sessions are new."""
-        ids = self._find(names, len(names))
-        missed = (ids < 0).nonzero()[0]
-        if len(missed):
-            unknown = pick(names, missed)
-            added = self._add(list(dict.fromkeys(unknown)))
-            ids[missed] = added if len(added) == len(missed) else self._find(unknown, len(missed))
-        return ids
-
-    def find(self, names: Sequence[Item]) -> Ints:
-        """The ids of clean names, with -1 for one that is unknown."""
-        return self._find(names, len(names))
-
     def keep(self, wanted: Bools) -> None:
         """Forget every name whose id is not marked."""
-        unwanted = np.flatnonzero(~wanted)[::-1].tolist()
-        names = self.names
-        for code in unwanted:
-            self.pop(names[code], None)
+        unwanted = np.flatnonzero(~wanted)[::-1]
+        if len(unwanted) == self._free[0]:
+            return
+        slots = empty_slots(len(wanted) - len(unwanted))
+        copy_wanted(self._slots, wanted, slots, self._seed)
+        self._slots, names = slots, self.names
+        for code in unwanted.tolist():
             names[code] = _FREE
-        self._free = array("i", unwanted)
-        if len(unwanted) > 4 * len(self):
-            # A dict keeps its largest table until it is cleared.
-            kept = dict(self)
-            self.clear()
-            self.update(kept)
+        self._free = np.append(len(unwanted), unwanted).astype(np.int32)
 
-    def _find(self, names: Iterable[Item], count: int) -> Ints:
-        return np.fromiter(map(self.get, names, repeat(-1)), np.int32, count)
+    def _number_flat(self, names: Sequence[Any], picks: Ints, add: bool) -> Ints:
+        numbered = self._number([names if type(names) is list else list(names)], picks, add)
+        if numbered is None:
+            raise IndexError("a code has no name")
+        return numbered.items
 
-    def _add(self, names: list[Item]) -> list[int]:
-        spared = max(0, len(self._free) - len(names))
-        ids = self._free[spared:].tolist()
-        del self._free[spared:]
-        for code, name in zip(ids, names, strict=False):
-            self.names[code] = name
-        rest, first = names[len(ids) :], len(self.names)
-        self.names += rest
-        ids += range(first, len(self.names))
-        self.update(zip(names, ids, strict=True))
-        return ids
+    def _number(self, lists: list[Any], picks: Ints, add: bool) -> Baskets | None:
+        offsets, ids, self._slots, unsettled = number(
+            id(lists), picks, self._slots, id(self.names), self._free, self._seed, KINDS, add
+        )
+        if unsettled == NOT_LISTS:
+            return None
+        if unsettled == NO_MEMORY:
+            raise MemoryError
+        if unsettled:
+            places = np.flatnonzero(ids == UNSETTLED)
+            values = pick(list(chain.from_iterable(lists)), picks[places] if len(picks) else places)
+            ids[places] = self._number_flat(clean_all(values), _EVERY, add)
+        return Baskets(offsets, ids)
 
 
 def pick(names: Sequence[Item], codes: np.ndarray) -> list[Item]:
