@@ -7,6 +7,7 @@ from tidemine.errors import InputError, SettingsError, TidemineError, TooManyPat
 
 if TYPE_CHECKING:
     from tidemine.miner import Miner
+    from tidemine.mining.recommend.recommender import Recommendation
     from tidemine.mining.results import Itemset, Itemsets, Rule, Rules
     from tidemine.mining.snapshot import Snapshot
 
@@ -15,6 +16,7 @@ __all__ = [
     "Itemset",
     "Itemsets",
     "Miner",
+    "Recommendation",
     "Rule",
     "Rules",
     "SettingsError",
@@ -23,7 +25,11 @@ __all__ = [
     "TooManyPatterns",
 ]
 
-_HOMES = {"Miner": "miner", "Snapshot": "mining.snapshot"}
+_HOMES = {
+    "Miner": "miner",
+    "Recommendation": "mining.recommend.recommender",
+    "Snapshot": "mining.snapshot",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -37,7 +37,8 @@ class Miner:
     `window` is a number of transactions, a length of time (a timedelta, or text such as "1h"), or
     "all". The threshold is the largest that `min_support`, `min_count` and `top` give; with none of
     them, `top=1000`. The other `settings` are `min_confidence`, `min_lift`, `rules`, `engine`,
-    `max_itemsets` and `max_rules`. A miner is for one thread at a time; its snapshots are for any.
+    `max_itemsets` and `max_rules`; and `recommend`, `ranking`, `ranking_lift` and `max_pairs`.
+    A miner is for one thread at a time; its snapshots are for any.
     """
 
     def __init__(
@@ -132,10 +133,8 @@ class Miner:
         (1, 0)
         """
         names = {name for name in read_names("items", items) if name is not None}
-        vocabulary = self._window.items
-        if not vocabulary.keys() >= names:
-            return 0
-        return self._tracker.count([vocabulary[name] for name in names])
+        ids = self._window.items.find(list(names))
+        return 0 if (ids < 0).any() else self._tracker.count(ids.tolist())
 
     def retune(self, **settings: Any) -> Snapshot:
         """The same window under other mining settings, which hold from now on.

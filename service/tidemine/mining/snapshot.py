@@ -11,6 +11,7 @@ from tidemine.errors import TooManyPatterns
 from tidemine.mining import frequent
 from tidemine.mining.counting import count
 from tidemine.mining.ordering import alphabetize
+from tidemine.mining.recommend.recommender import Recommending
 from tidemine.mining.results import DeferredItemsets, Itemset, Itemsets, Rules
 from tidemine.mining.rules import derive
 from tidemine.mining.store import Store
@@ -52,7 +53,7 @@ class Patterns:
         return itemsets, table.item_ids[labels]
 
 
-class Snapshot:
+class Snapshot(Recommending):
     """The exact patterns of a window. Sequences are by falling count, and then by items."""
 
     def __init__(

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from tidemine.baskets import NO_CHANGE, Baskets, Delta, Item
+from tidemine.errors import SettingsError
 from tidemine.mining.closed.engine import ClosedEngine
 from tidemine.mining.counting import count
+from tidemine.mining.recommend.pairs import PairCounter
+from tidemine.mining.recommend.recommender import Recommender
 from tidemine.mining.snapshot import Patterns, Snapshot
 from tidemine.mining.store import Store
 from tidemine.mining.threshold import Steering
@@ -20,6 +23,7 @@ class Tracker:
         self._steering = Steering(self._store, self._engine, settings)
         self._names: Sequence[Item] = ()
         self._last = Patterns(self._engine.table(()), 0, 1)
+        self._pairs = PairCounter(settings.max_pairs) if settings.recommend else None
 
     def update(self, delta: Delta, names: Sequence[Item]) -> Snapshot:
         """Apply a change, whose arrays the snapshot keeps. `names` is indexed by item id.
@@ -34,10 +38,22 @@ class Tracker:
         self._last = Patterns(self._engine.table(names), self._store.size, min_count)
         # Against an empty table, everything has emerged: no need to hold on to a whole window.
         kept = delta if len(before.table.counts) else NO_CHANGE
-        return Snapshot(self._last, before, kept, limited, self._settings)
+        snapshot = Snapshot(self._last, before, kept, limited, self._settings)
+        if self._pairs is not None:
+            pairs, table = self._pairs.update(delta, names), self._last.table
+            snapshot._recommender = Recommender(
+                pairs, table, snapshot.size, min_count, self._settings
+            )
+        return snapshot
 
     def retune(self, settings: MiningSettings) -> Snapshot:
         """The same window under other settings."""
+        if not settings.recommend:
+            self._pairs = None
+        elif self._pairs is None:
+            raise SettingsError("recommend=True must be given when the miner is made")
+        else:
+            self._pairs.limit = settings.max_pairs
         self._settings, self._steering = settings, Steering(self._store, self._engine, settings)
         return self.update(NO_CHANGE, self._names)
 

@@ -1,0 +1,192 @@
+"""Recommendations from one flush's pair counts and closed itemsets."""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from numbers import Integral
+from reprlib import repr as short
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import NO_BASKETS, Baskets, Ints, Item
+from tidemine.errors import InputError, SettingsError
+from tidemine.mining.arrays import Records
+from tidemine.mining.recommend.pairs import Pairs
+from tidemine.mining.recommend.postings import NO_POSTINGS, Postings, post
+from tidemine.mining.recommend.rows import new_sums
+from tidemine.mining.recommend.search import NO_ITEM, PICK, Counts, Query, search
+from tidemine.mining.table import Table
+from tidemine.names import clean
+from tidemine.settings.recommend import Ranking, RecommendSettings
+from tidemine.settings.validation import validated
+
+MIN_PAIR_COUNT = 5
+"""Below the mining threshold, a rarer pair is mostly chance."""
+DAMPING = 20.0
+"""Transactions that `damped` adds to an antecedent's count, as if none had the consequent."""
+MAX_CART = 10_000
+_SCORES = {"damped": (1.0, DAMPING), "confidence": (1.0, 0.0), "support": (0.0, 1.0)}
+
+
+class Recommendation(NamedTuple):
+    """An item, and the rule `because` => `item`."""
+
+    item: Item
+    confidence: float
+    lift: float
+    because: tuple[Item, ...]
+
+    @property
+    def popular(self) -> bool:
+        """Whether it only fills the list up: no rule gave it, and its confidence is its support."""
+        return not self.because
+
+
+class Recommender:
+    """It never changes, so any thread may use it."""
+
+    def __init__(
+        self, pairs: Pairs, table: Table, size: int, min_count: int, settings: RecommendSettings
+    ) -> None:
+        self.pairs, self.size, self.min_count = pairs, size, min_count
+        self._table, self._settings = table, settings
+
+    def query(
+        self, fill: bool = False, ranking: Ranking | None = None, min_lift: float | None = None
+    ) -> Query:
+        """What is left out is as the settings say."""
+        settings = self._settings
+        if ranking is not None or min_lift is not None:
+            lift = settings.ranking_lift if min_lift is None else min_lift
+            given = {"ranking": ranking or settings.ranking, "ranking_lift": lift}
+            settings = validated(
+                RecommendSettings, given, lambda name: name.replace("ranking_", "min_")
+            )
+        lift = (
+            float(settings.ranking == "support")
+            if settings.ranking_lift is None
+            else settings.ranking_lift
+        )
+        least = min(MIN_PAIR_COUNT, self.min_count)
+        return Query(*_SCORES[settings.ranking], lift, least, self.size, bool(fill))
+
+    def recommend(
+        self, cart: Iterable[Item | None], k: int, exclude: Iterable[Item | None], query: Query
+    ) -> list[Recommendation]:
+        if isinstance(k, bool) or not isinstance(k, Integral) or k < 0:
+            raise InputError(f"k must be a whole number from 0 up, not {short(k)}.")
+        labels = self._known("cart", cart)
+        if len(labels) > MAX_CART:
+            raise InputError(f"The cart has {len(labels):,} known items; the most is {MAX_CART:,}.")
+        carts = Baskets(np.array([0, len(labels)]), np.array(list(labels), np.int32))
+        excluded = np.array(list(self._known("exclude", exclude)), np.int32)
+        names, found = self.pairs.labels.names, []
+        for pick in self.picks(carts, int(k), query, excluded)[0].tolist():
+            _, label, item_count, count, antecedent_count, length, source, _ = pick
+            if label == NO_ITEM:
+                break
+            because = (names[source],) if length == 1 else self._part(source, labels, length)
+            lift = count * self.size / (antecedent_count * item_count)
+            found.append(Recommendation(names[label], count / antecedent_count, lift, because))
+        return found
+
+    def picks(
+        self,
+        carts: Baskets,
+        k: int,
+        query: Query,
+        excluded: Ints = NO_BASKETS.items,
+        itemsets: bool = True,
+    ) -> Records:
+        """For each cart of distinct labels, a row of at most k picks. The carts get reordered.
+
+        Without `itemsets`, only pairs are used. `excluded` is for a single cart.
+        """
+        counts, labels = self._counts, len(self.pairs.cards)
+        longest = (
+            len(carts.items) if carts.size == 1 else int(np.diff(carts.offsets).max(initial=0))
+        )
+        uses_itemsets = itemsets and (longest > 1 or self.pairs.limited)
+        postings = self._postings if uses_itemsets else NO_POSTINGS
+        most_antecedents = min(1 << min(longest, 40), len(postings.counts))
+        antecedents = np.zeros((2 << most_antecedents.bit_length(), 3), np.int64)
+        picks = np.empty((carts.size, max(min(k, labels), 1) + 1), PICK)
+        scratch = new_sums(labels), np.zeros(labels, np.int32), antecedents
+        search(*carts, excluded, query, counts, postings, *scratch, picks)
+        return picks[:, : min(k, labels)]
+
+    @cached_property
+    def _counts(self) -> Counts:
+        pairs = self.pairs
+        return Counts(pairs.cells, pairs.cards, pairs.labels.lots, *pairs.long.baskets)
+
+    @cached_property
+    def _postings(self) -> Postings:
+        return post(self._table, self.min_count, self.pairs.labels, len(self.pairs.cards))
+
+    def _known(self, argument: str, given: Iterable[Item | None]) -> set[int]:
+        """The labels of those items that have one here."""
+        if type(given) not in (list, tuple) and (
+            isinstance(given, str | bytes | Mapping) or not isinstance(given, Iterable)
+        ):
+            raise InputError(f"{argument} must be a list of items, not {short(given)}.")
+        find, most = self.pairs.labels.by_name.get, len(self.pairs.cards)
+        try:
+            names = [name for name in map(clean, given) if name is not None]
+        except InputError as error:
+            raise InputError(f"In {argument}, {error}.") from None
+        return {label for name in names if (label := find(name, most)) < most}
+
+    def _part(self, row: int, cart: set[int], length: int) -> tuple[Item, ...]:
+        """An itemset's items in the cart, sorted with numbers before text."""
+        if not length:
+            return ()
+        offsets, items, *_ = self._postings
+        labels = cart.intersection(items[offsets.item(row) : offsets.item(row + 1)].tolist())
+        names = [self.pairs.labels.names[label] for label in labels]
+        return tuple(sorted(names, key=lambda name: (isinstance(name, str), name)))
+
+
+class Recommending:
+    """A snapshot's recommendations."""
+
+    _recommender: Recommender | None = None
+
+    @property
+    def recommender(self) -> Recommender:
+        if self._recommender is None:
+            raise SettingsError("recommendations need recommend=True (--recommend) from the start")
+        return self._recommender
+
+    @property
+    def pairs_limited(self) -> bool:
+        """Whether `max_pairs` has left some items without pair counts."""
+        return self.recommender.pairs.limited
+
+    def recommend(
+        self,
+        cart: Iterable[Item | None],
+        k: int = 10,
+        exclude: Iterable[Item | None] = (),
+        *,
+        fill: bool = False,
+        ranking: Ranking | None = None,
+        min_lift: float | None = None,
+    ) -> list[Recommendation]:
+        """Up to k items that are in neither the cart nor `exclude`, ranked by their best rules.
+
+        >>> from tidemine import Miner
+        >>> miner = Miner(min_count=2, recommend=True)
+        >>> snapshot = miner.update([["tea", "milk"], ["tea", "milk"], ["jam"], ["jam"]])
+        >>> snapshot.recommend(["tea", "caviar"])
+        [Recommendation(item='milk', confidence=1.0, lift=2.0, because=('tea',))]
+
+        `fill` tops the list up with the commonest items.
+
+        >>> [(found.item, found.popular) for found in snapshot.recommend(["tea"], fill=True)]
+        [('milk', False), ('jam', True)]
+
+        `ranking` and `min_lift` stand in for the miner's `ranking` and `ranking_lift`.
+        """
+        recommender = self.recommender
+        return recommender.recommend(cart, k, exclude, recommender.query(fill, ranking, min_lift))

@@ -1,0 +1,23 @@
+"""What a caller's value means as an item, an id or a session."""
+
+from numbers import Integral
+from reprlib import repr as short
+
+import numpy as np
+
+from tidemine.baskets import Item
+from tidemine.errors import InputError
+
+
+def clean(value: object) -> Item | None:
+    """The name that a caller's value stands for, or None for a missing or blank one."""
+    if isinstance(value, str):
+        return str.strip(value) or None
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
+    # pandas.NA is known by name, since pandas may not be installed.
+    if value is None or type(value).__name__ == "NAType":
+        return None
+    if isinstance(value, float | np.floating) and np.isnan(value):
+        return None
+    raise InputError(f"{short(value)} is a {type(value).__name__}, not a str or an int")
