@@ -53,7 +53,8 @@ class Metrics:
         self.output = counter("output_bytes_total", "Bytes of output messages committed.")
         self.stage_seconds = Histogram(
             "flush_stage_seconds",
-            "Time of each stage of a flush: window, mine, rules, diff, encode, state and commit.",
+            "Time of each stage of a flush: window, mine, rules, diff, encode, recommend, state "
+            "and commit.",
             ["stage"],
             "tidemine",
             registry=registry,

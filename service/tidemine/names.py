@@ -13,7 +13,7 @@ def clean(value: object) -> Item | None:
     """The name that a caller's value stands for, or None for a missing or blank one."""
     if isinstance(value, str):
         return str.strip(value) or None
-    if isinstance(value, Integral) and not isinstance(value, bool):
+    if isinstance(value, Integral) and not isinstance(value, bool | np.timedelta64):
         return int(value)
     # pandas.NA is known by name, since pandas may not be installed.
     if value is None or type(value).__name__ == "NAType":

@@ -15,7 +15,7 @@ import click
 from tidemine.cli.text import printable
 from tidemine.errors import TidemineError
 
-COMMANDS = ("run", "demo", "mine", "feed", "tail", "verify", "reset")
+COMMANDS = ("run", "demo", "mine", "evaluate", "feed", "tail", "verify", "reset")
 INTERRUPTED = 130
 
 

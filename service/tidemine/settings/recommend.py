@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Ranking: TypeAlias = Literal["damped", "confidence", "support"]
+Ranking: TypeAlias = Literal["balanced", "confidence", "support"]
 
 
 class RecommendSettings(BaseModel):
@@ -12,9 +12,9 @@ class RecommendSettings(BaseModel):
 
     recommend: bool = False
     """Also keep the pair counts that recommendations draw on."""
-    ranking: Ranking = "damped"
-    """What makes a rule the best for a recommendation. damped is confidence, marked down where
-    it rests on few transactions; support is ZIGZAG's ranking."""
+    ranking: Ranking = "balanced"
+    """What makes a rule the best for a recommendation. balanced is confidence, marked down if it
+    rests on few transactions or the item is common anyway; support is ZIGZAG's ranking."""
     ranking_lift: Annotated[float, Field(ge=0, le=1e18)] | None = None
     """Least lift of a rule that recommends: by default 1 with --ranking support, and else 0."""
     max_pairs: Annotated[int, Field(ge=1, le=500_000_000)] = 20_000_000

@@ -5,6 +5,7 @@ import logging
 from tidemine.settings.job import JobSettings
 from tidemine.stream.checkpoint import Checkpoint, Records, describe, window_options
 from tidemine.stream.inflow import Inflow
+from tidemine.stream.lists import Mirror, Record
 from tidemine.stream.ports import Clock, Flush, Message, Summary
 from tidemine.stream.publisher import Publisher, empty
 from tidemine.window.segments import Change, Windows
@@ -24,6 +25,7 @@ class Job:
     With no records the job is new, and with None it keeps no state. `pin_start` commits a new job's
     first offsets before it has read anything, for a start such as "latest" that would move.
     Without `publish` it makes no rules and no messages until `publisher.snapshots` is called.
+    With a `mirror`, each flush also has the recommendation lists that changed.
     """
 
     def __init__(
@@ -34,7 +36,11 @@ class Job:
         *,
         pin_start: bool = False,
         publish: bool = True,
+        mirror: Mirror | None = None,
     ) -> None:
+        self._mirror = mirror
+        self._lists: list[Record] = []
+        self._short_of_pairs: set[str | None] = set()
         self.settings, self._pin_start, self._publish = settings, pin_start, publish
         described = describe(settings, input_topic)
         found = Checkpoint.load(stored) if stored else None
@@ -76,7 +82,8 @@ class Job:
         # Every reader must learn of lost input, not only those of the segments that changed.
         everyone = clock.seconds() >= self._snapshot_due or inflow.summary.lost > 0
         news = bool(changes or (everyone and self.publisher.segments))
-        if not (news or taken or self._must_commit_offsets()):
+        self._lists = self._mirror.orphans(self.publisher.segments) if self._mirror else []
+        if not (news or taken or self._lists or self._must_commit_offsets()):
             return None
         summary = inflow.close(clock.wall())
         messages = self._advance(changes, everyone, clock, summary) if news else []
@@ -86,7 +93,7 @@ class Job:
         self.inflow = Inflow(self.settings, self._windows, checkpoint)
         if letters := inflow.dead_letters:
             self._log_dead_letters(len(letters), letters[0].reason, clock)
-        return Flush(checkpoint.flush, messages, letters, state, self.offsets, summary)
+        return Flush(checkpoint.flush, messages, letters, state, self.offsets, summary, self._lists)
 
     def _advance(
         self, changes: list[Change], everyone: bool, clock: Clock, summary: Summary
@@ -100,8 +107,26 @@ class Job:
         if everyone:
             self._snapshot_due = clock.seconds() + (period or FULL_ROUND_SECONDS)
         messages = publisher.publish(names, everyone, summary) if self._publish else []
+        if self.settings.recommend:
+            with summary.timing("recommend"):
+                moved = {change.segment for change in changes}
+                for name in names:
+                    self._recommend(name, name in moved)
         publisher.free(names)
         return messages
+
+    def _recommend(self, name: str | None, moved: bool) -> None:
+        segment, mirror = self.publisher.segments[name], self._mirror
+        if not segment.snapshot.pairs_limited:
+            self._short_of_pairs.discard(name)
+        elif name not in self._short_of_pairs:
+            self._short_of_pairs.add(name)
+            where = "" if name is None else f" in segment {name!r}"
+            log.warning("past --max-pairs%s: rare items recommend from itemsets alone", where)
+        if mirror and (moved or not mirror.has_seen(name)):
+            self._lists += mirror.follow(name, segment.snapshot.recommender, self._checkpoint.flush)
+            if segment.gone:
+                mirror.forget(name)
 
     def _must_commit_offsets(self) -> bool:
         inflow = self.inflow

@@ -92,6 +92,8 @@ class Flush:
     """Keys and values for the state topic; None is a tombstone."""
     offsets: Mapping[int, int]
     summary: Summary = field(default_factory=Summary)
+    lists: Sequence[tuple[bytes, bytes | None]] = ()
+    """Keys and values for the recommendations topic."""
 
 
 class Source(Protocol):

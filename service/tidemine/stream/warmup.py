@@ -14,7 +14,7 @@ from tidemine.window import warmup
 from tidemine.window.state import restore
 
 _JOBS = (
-    {"window": 3},
+    {"window": 3, "recommend": True},
     {"window": 3, "id_field": "key", "segment_field": "segment"},
     {"window": "3s", "session_field": "key", "session_gap": "2s"},
 )
@@ -42,4 +42,6 @@ def _rehearse(settings: JobSettings) -> None:
     run_loop(job, Replay([events]), sink, StillClock())
     for segment in job.publisher.segments.values():
         next(segment.snapshot.frequent_batches())
+        if settings.recommend:
+            segment.snapshot.recommend(["a", "0"])
     restore(state, settings, sessions=bool(settings.session_field)).windows.take()

@@ -23,9 +23,13 @@ from tidemine.settings.validation import validated
 MIN_PAIR_COUNT = 5
 """Below the mining threshold, a rarer pair is mostly chance."""
 DAMPING = 20.0
-"""Transactions that `damped` adds to an antecedent's count, as if none had the consequent."""
+"""Transactions that `balanced` adds to an antecedent's count, as if none had the consequent."""
 MAX_CART = 10_000
-_SCORES = {"damped": (1.0, DAMPING), "confidence": (1.0, 0.0), "support": (0.0, 1.0)}
+_SCORES = {
+    "balanced": (1.0, DAMPING, True),
+    "confidence": (1.0, 0.0, False),
+    "support": (0.0, 1.0, False),
+}
 
 
 class Recommendation(NamedTuple):

@@ -18,7 +18,7 @@ NO_ROW = -1
 INCOMPLETE = -2
 """A card's head while its row lacks some of the item's transactions."""
 HEADER = 1
-"""A chunk's first cell has the chunk before it and its length; the others, a partner and a count."""
+"""A chunk's first cell has the chunk before it and its length. Others have a partner and count."""
 SORTED_BELOW = 63
 """Counts from here up open a base in any order."""
 LONG_BASKET = 1000

@@ -6,6 +6,7 @@ antecedent within C can do better, and the first itemset met with that X has the
 Rows and itemsets come by falling count, so each walk ends once no rule could enter the best k.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -39,10 +40,14 @@ _BITS = 62
 
 
 class Query(NamedTuple):
-    """A rule's score is `count / (weight * antecedent_count + damping)`."""
+    """A rule's score is `count / (weight * antecedent_count + damping)`.
+
+    With `discount`, that is divided by the eighth root of the recommended item's count.
+    """
 
     weight: float
     damping: float
+    discount: bool
     min_lift: float
     min_pair_count: int
     size: int
@@ -116,8 +121,14 @@ def _enter(cart: Ints, cards: Ints, marks: Ints) -> None:
 
 @step
 def _needed(query: Query, best: Best, antecedent_count: int) -> float:
-    """A rule with a lower count cannot enter the heap."""
-    return float(best.heap[0].score * (query.weight * antecedent_count + query.damping) * _ROUNDING)
+    """A rule with a lower count cannot enter the heap. An item's count is at least its rule's."""
+    least = max(best.heap[0].score, 0) * (query.weight * antecedent_count + query.damping)
+    return float(least * _discount(query, least) * _ROUNDING)
+
+
+@step
+def _discount(query: Query, count: float) -> float:
+    return math.sqrt(math.sqrt(math.sqrt(count))) if query.discount else 1.0
 
 
 @step
@@ -189,20 +200,22 @@ def _offer_itemsets(
         start, stop = postings.starts[label], postings.starts[label + 1]
         rivals += start < stop
         shortest = 1 if counts.cards[label, HEAD] == INCOMPLETE else 2
-        # Once the longest possible antecedent is met, no other has a lower count.
-        lowest = 0
+        needed = _needed(query, best, np.int64(1))  # type: ignore
         for at in range(start, stop if rivals >= shortest else start):
             row = postings.rows[at]
             count = np.int64(postings.counts[row])
-            if count < _needed(query, best, max(lowest, count)):  # type: ignore
+            if count < needed:
                 break
             length, key, lot = _in_cart(items[offsets[row] : offsets[row + 1]], place, counts, best)
             if length < shortest:
                 continue
             own = counts.cards[label, COUNT] if length == 1 else count
             own = _first_count(antecedents, key, own, turn)
-            lowest = own if length == rivals else lowest
-            if count >= _needed(query, best, own):
+            enough = _needed(query, best, own)
+            if length == rivals:
+                # This is the longest possible antecedent, so no other has a lower count.
+                needed = enough
+            if count >= enough:
                 _describe(best, own, length, label if length == 1 else row, lot)
                 for entry in range(offsets[row], offsets[row + 1]):
                     _offer(np.int64(items[entry]), count, query, counts, best)  # type: ignore
@@ -266,6 +279,7 @@ def _offer(label: int, count: int, query: Query, counts: Counts, best: Best) -> 
         if count * query.size / (offer.antecedent_count * offer.item_count) < query.min_lift:
             return
         offer.score = count / (query.weight * offer.antecedent_count + query.damping)
+        offer.score /= _discount(query, float(offer.item_count))
     if mark:
         if _has_better_rule(heap, spare, mark - 1):
             _sink(best, counts.lots, np.int64(mark - 1), spare)  # type: ignore

@@ -1,0 +1,90 @@
+"""What `evaluate` found, as tables, CSV, JSON or a picture."""
+
+import csv
+import json
+import sys
+from itertools import groupby
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from tidemine.evaluation.scores import MEASURES, WHOLE, Score
+from tidemine.evaluation.trial import METHODS
+from tidemine.settings.evaluate import EvaluateSettings
+
+_LINES = dict(zip(METHODS, ("-", "--", ":"), strict=True))
+
+
+def print_scores(scores: list[Score], settings: EvaluateSettings) -> None:
+    if settings.format == "csv":
+        csv.writer(sys.stdout, lineterminator="\n").writerows([Score._fields, *scores])
+    elif settings.format == "json":
+        print(json.dumps({"k": settings.k, "scores": [score._asdict() for score in scores]}))
+    else:
+        console, whole = Console(width=None if sys.stdout.isatty() else 1000), scores[0]
+        console.print(
+            f"{settings.k} recommendations for each of {whole.carts:,} carts, "
+            f"from baskets {whole.first:,} to {whole.last:,}\n",
+            _totals(scores),
+            "\nHit rate over time: " + " / ".join(METHODS) + "\n",
+            _over_time(scores),
+            highlight=False,
+        )
+    sys.stdout.flush()
+
+
+def _totals(scores: list[Score]) -> Table:
+    table = _table(["window", "method", *MEASURES.values(), "hits against popular"], names=2)
+    whole = [score for score in scores if score.period == WHOLE]
+    popular = {score.window: score.hit_rate for score in whole if score.method == "popular"}
+    for score in whole:
+        base = popular[score.window]
+        table.add_row(
+            score.window if score.method == METHODS[0] else "",
+            score.method,
+            f"{score.hit_rate:.2%}",
+            f"{score.precision:.2%}",
+            f"{score.mrr:.4f}",
+            f"{score.coverage:.1%}",
+            f"{score.hit_rate / base:.2f}x" if base else "",
+        )
+    return table
+
+
+def _over_time(scores: list[Score]) -> Table:
+    table = _table(["up to basket", *dict.fromkeys(score.window for score in scores)], names=0)
+    parts = sorted((score for score in scores if score.period != WHOLE), key=lambda s: s.period)
+    for last, period in groupby(parts, lambda score: score.last):
+        windows = groupby(period, lambda score: score.window)
+        cells = [" / ".join(f"{s.hit_rate:5.1%}" for s in methods) for _, methods in windows]
+        table.add_row(f"{last:,}", *cells)
+    return table
+
+
+def _table(columns: list[str], names: int) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, header_style="dim")
+    for number, column in enumerate(columns):
+        table.add_column(column, justify="left" if number < names else "right")
+    return table
+
+
+def draw(scores: list[Score], k: int, path: Path) -> None:
+    """A panel for each measure, a colour for each window and a kind of line for each method."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(11, 7), layout="constrained")
+    windows = list(dict.fromkeys(score.window for score in scores))
+    parts = [score for score in scores if score.period != WHOLE]
+    for number, (measure, title) in enumerate(MEASURES.items()):
+        axes = figure.add_subplot(2, 2, number + 1, title=f"{title} at {k}", xlabel="baskets")
+        for (window, method), group in groupby(parts, lambda score: (score.window, score.method)):
+            points = [(score.last, getattr(score, measure)) for score in group]
+            look = f"C{windows.index(window) % 10}.{_LINES[method]}"
+            axes.plot(*zip(*points, strict=True), look, label=f"{method}, window {window}")
+        axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
+        axes.grid(alpha=0.3)
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=min(len(windows), 4))
+    figure.savefig(path)

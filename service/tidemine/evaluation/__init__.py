@@ -1,0 +1,1 @@
+"""Measures recommendations by replaying a file, as the ZIGZAG paper does."""

@@ -1,0 +1,82 @@
+"""Replays a history through one window. Each basket is asked about before it is learnt from."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import Baskets, Ints, Item
+from tidemine.evaluation.history import Questions
+from tidemine.events.batch import Events
+from tidemine.mining.recommend.recommender import MIN_PAIR_COUNT, Recommender
+from tidemine.mining.recommend.search import NO_ITEM
+from tidemine.mining.tracker import Tracker
+from tidemine.settings.job import JobSettings
+from tidemine.window.segments import Windows
+
+METHODS = ("tidemine", "pairs", "popular")
+_UNKNOWN = -2
+
+
+class Answers(NamedTuple):
+    """By method and question."""
+
+    ranks: Ints
+    """The hidden item's place in the list, from 1, or 0."""
+    lengths: Ints
+    limited: bool
+    """Whether a limit on itemsets or pairs held some answer back."""
+
+
+def answer(
+    history: Events,
+    questions: Questions,
+    settings: JobSettings,
+    k: int,
+    fill: bool,
+    step: int,
+    advance: Callable[[int], object],
+) -> Answers:
+    """The window moves `step` baskets at a time, and `advance` is told how many it has taken."""
+    windows, tracker = Windows(settings.model_copy(update={"session_gap": None})), Tracker(settings)
+    ranks, lengths = np.zeros((2, len(METHODS), len(questions.rows)), np.int32)
+    learnt, limited = 0, False
+    starts = questions.rows - (questions.rows - questions.rows[0]) % step
+    for asked in np.split(np.arange(len(starts)), np.flatnonzero(np.diff(starts)) + 1):
+        start = starts.item(asked[0])
+        windows.apply(history.take(np.arange(learnt, start)))
+        learnt = start
+        # Only a window that has learnt nothing has no change, and it has no answers either.
+        for change in windows.take():
+            snapshot = tracker.update(change.delta, change.names)
+            limited |= snapshot.limited or snapshot.pairs_limited
+            carts, hidden = questions.carts.take(asked), questions.hidden[asked]
+            carts, hidden = _in_labels(carts, hidden, history.names, snapshot.recommender)
+            for method, lists in enumerate(_lists(snapshot.recommender, carts, k, fill)):
+                lengths[method, asked] = np.count_nonzero(lists != NO_ITEM, axis=1)
+                ranks[method, asked] = (lists == hidden[:, None]) @ np.arange(1, lists.shape[1] + 1)
+        advance(learnt)
+    return Answers(ranks, lengths, limited)
+
+
+def _lists(recommender: Recommender, carts: Baskets, k: int, fill: bool) -> list[Ints]:
+    """The labels that each of the methods recommends."""
+    pairs = recommender.query(False, "confidence", 0)._replace(min_pair_count=MIN_PAIR_COUNT)
+    popular = pairs._replace(min_pair_count=recommender.size + 1, fill=True)
+    return [
+        recommender.picks(carts, k, recommender.query(fill))["item"],
+        recommender.picks(carts, k, pairs, itemsets=False)["item"],
+        recommender.picks(carts, k, popular, itemsets=False)["item"],
+    ]
+
+
+def _in_labels(
+    carts: Baskets, hidden: Ints, names: Sequence[Item], recommender: Recommender
+) -> tuple[Baskets, Ints]:
+    """The carts without the items that the window has not seen."""
+    used, places = np.unique(np.concatenate([hidden, carts.items]), return_inverse=True)
+    find = recommender.pairs.labels.by_name.get
+    labels = np.array([find(names[code], _UNKNOWN) for code in used.tolist()], np.int32)[places]
+    hidden, items = labels[: len(hidden)], labels[len(hidden) :]
+    known = np.flatnonzero(items != _UNKNOWN)
+    return Baskets(np.searchsorted(known, carts.offsets), items[known]), hidden

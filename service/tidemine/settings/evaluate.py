@@ -1,0 +1,68 @@
+"""What `evaluate` replays, and how it scores."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from tidemine.settings.job import spell_duration
+from tidemine.settings.mining import Count
+from tidemine.settings.output import ReplaySettings
+from tidemine.settings.window import WindowSettings
+
+Length: TypeAlias = int | timedelta | None
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def spell_window(window: Length) -> str:
+    return spell_duration(window) if isinstance(window, timedelta) else str(window or "all")
+
+
+def _listed(value: object) -> object:
+    """A file that is shared with other commands gives one window."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _picture(path: Path) -> Path:
+    if path.suffix.lower() not in _PICTURES:
+        raise ValueError(f"must end in one of {', '.join(_PICTURES)}, not {path.name!r}")
+    if not path.parent.is_dir():
+        raise ValueError(f"is in a folder that does not exist: {path.parent}")
+    return path
+
+
+class EvaluateSettings(ReplaySettings):
+    window: Annotated[  # type: ignore[assignment]
+        tuple[Annotated[Length, *WindowSettings.model_fields["window"].metadata], ...],
+        BeforeValidator(_listed),
+    ] = Field(("all",), min_length=1, validate_default=True)
+    """A window to try: the latest 50000 transactions, the last 30d, or all. Repeat it."""
+    k: Annotated[int, Field(ge=1, le=1000)] = 5
+    """Items to recommend for each cart."""
+    fill: bool = False
+    """Top tidemine's lists up with the commonest items."""
+    step: Count | None = None
+    """Baskets between updates of the windows. By default, a 200th of the file."""
+    warm_up: Annotated[int, Field(ge=0)] | None = None
+    """Baskets to learn from before any is scored. By default, those that fill the smallest window
+    of at most half the file; with no such window, a tenth of the file."""
+    periods: Annotated[int, Field(ge=1, le=1000)] = 10
+    """Equal parts of the scored baskets, for figures over time."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    """Decides which item of each basket is hidden."""
+    format: Literal["table", "csv", "json"] = "table"
+    """csv and json have every measure for every period."""
+    plot: Annotated[Path, AfterValidator(_picture)] | None = None
+    """Also draw the measures over time, into this .png, .svg or .pdf file."""
+
+    @model_validator(mode="after")
+    def _is_one_stream(self) -> Self:
+        if self.segment_field:
+            raise ValueError("evaluate takes no --segment-field: pick a segment with --where")
+        return self
+
+    def job(self, window: Length) -> ReplaySettings:
+        """The job that is tried with one of the windows."""
+        values = {name: getattr(self, name) for name in ReplaySettings.model_fields}
+        return ReplaySettings.model_construct(**values | {"window": window, "recommend": True})
