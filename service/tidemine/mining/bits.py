@@ -28,5 +28,6 @@ def bit(position: int) -> np.uint64:
 
 
 @step
-def lowest_bit(word: np.uint64) -> int:
-    return popcount(~word & (word - ONE))
+def lowest_bit(word: int | np.uint64) -> int:
+    """The position of the lowest bit that is set."""
+    return popcount(~np.uint64(word) & (np.uint64(word) - ONE))

@@ -5,7 +5,8 @@ import numpy as np
 from tidemine.baskets import Baskets, Ints, Longs, Words
 from tidemine.jit import in_place_kernel, routine, step, view
 from tidemine.mining.arrays import Codes
-from tidemine.mining.bits import ONE, bit, lowest_bit, popcount
+from tidemine.mining.bits import ONE, bit, popcount, lowest_bit
+from tidemine.mining.lanes import prefetch
 from tidemine.mining.store import NO_BITMAP, Index, transaction
 
 _WORDS_A_STEP = 4
@@ -35,10 +36,11 @@ def occurrences(index: Index, itemset: Codes) -> Codes:
 def _find(index: Index, itemset: Codes) -> int:
     rarest = itemset[0]
     for item in itemset:
-        if index.counts[item] < index.counts[rarest]:
+        entry, other = index.by_item[item], index.by_item[rarest]
+        if entry.bitmap == NO_BITMAP and (other.bitmap != NO_BITMAP or entry.count < other.count):
             rarest = item
-    low, high = _live_words(index)
-    if _have_bitmaps(index, itemset) and high - low < index.counts[rarest] * (len(itemset) - 1):
+    if index.by_item[rarest].bitmap != NO_BITMAP:
+        low, high = _live_words(index)
         found = 0
         common = index.common[: high - low]
         _intersect(index, itemset, common)
@@ -76,7 +78,7 @@ def tally(index: Index, itemset: Codes, expected: int, extensions: Codes, counts
         common = index.common[: high - low]
         _intersect(index, itemset, common)
         for j, item in enumerate(extensions):
-            bitmap = index.bitmaps[index.bitmap_of[item]][low:high]
+            bitmap = index.bitmaps[index.by_item[item].bitmap][low:high]
             total = 0
             for w in range(len(common)):
                 total += popcount(common[w] & bitmap[w])
@@ -85,23 +87,59 @@ def tally(index: Index, itemset: Codes, expected: int, extensions: Codes, counts
     # Only the marks of the extensions are cleared and read; the others may hold anything.
     for item in extensions:
         index.marks[item] = 0
-    for slot in occurrences(index, itemset):
+    slots = occurrences(index, itemset)
+    for k, slot in enumerate(slots):
+        _fetch_ahead(index, slots, k)
         for item in transaction(index, slot):
-            index.marks[item] += ONE
+            index.marks[item] += 1
     for j, item in enumerate(extensions):
         counts[j] = index.marks[item]
 
 
-@step
-def project(index: Index, slots: Codes, items: Codes, words: Words) -> None:
-    """For each item, a word that tells which of up to 64 slots hold it."""
+@routine
+def companions(
+    index: Index, itemset: Codes, rank_of: Ints, rank: int, items: Codes, counts: Ints
+) -> int:
+    """List and count the items below a rank that occur with an itemset. Returns how many."""
+    slots, found = occurrences(index, itemset), 0
+    for k, slot in enumerate(slots):
+        _fetch_ahead(index, slots, k)
+        for item in transaction(index, slot):
+            index.marks[item] = 0
+    for slot in slots:
+        for item in transaction(index, slot):
+            items[found] = item
+            found += (rank_of[item] < rank) & (index.marks[item] == 0)
+            index.marks[item] += 1
+    for j in range(found):
+        counts[j] = index.marks[items[j]]
+    return found
+
+
+@routine
+def project(index: Index, itemset: Codes, items: Codes, stride: int, words: Codes) -> None:
+    """For each 32 transactions that hold an itemset, a run of words: which hold each item."""
+    slots = occurrences(index, itemset)
     for item in items:
         index.marks[item] = 0
     for k, slot in enumerate(slots):
+        _fetch_ahead(index, slots, k)
         for item in transaction(index, slot):
-            index.marks[item] |= bit(k)
-    for j, item in enumerate(items):
-        words[j] = index.marks[item]
+            index.marks[item] |= 1 << (k & 31)
+        if k & 31 == 31 or k == len(slots) - 1:
+            run = words[(k >> 5) * stride :]
+            for j, item in enumerate(items):
+                run[j], index.marks[item] = index.marks[item], 0
+            for j in range(len(items), stride):
+                run[j] = 0
+
+
+@step
+def _fetch_ahead(index: Index, slots: Codes, k: int) -> None:
+    """Transactions lie far apart, so ask for those that are coming."""
+    last = len(slots) - 1
+    prefetch(index.starts, slots[min(k + 12, last)])
+    prefetch(index.items, index.starts[slots[min(k + 5, last)]])
 
 
 @step
@@ -113,7 +151,7 @@ def _live_words(index: Index) -> tuple[int, int]:
 @step
 def _have_bitmaps(index: Index, items: Codes) -> bool:
     for item in items:  # noqa: SIM110 (numba has no generator expressions)
-        if index.bitmap_of[item] == NO_BITMAP:
+        if index.by_item[item].bitmap == NO_BITMAP:
             return False
     return True
 
@@ -121,12 +159,12 @@ def _have_bitmaps(index: Index, items: Codes) -> bool:
 @step
 def _intersect(index: Index, itemset: Codes, common: Words) -> None:
     low, high = _live_words(index)
-    first = index.bitmaps[index.bitmap_of[itemset[0]]][low:high]
-    last = index.bitmaps[index.bitmap_of[itemset[-1]]][low:high]
+    first = index.bitmaps[index.by_item[itemset[0]].bitmap][low:high]
+    last = index.bitmaps[index.by_item[itemset[-1]].bitmap][low:high]
     for w in range(len(common)):
         common[w] = first[w] & last[w]
     for item in itemset[1:-1]:
-        bitmap = index.bitmaps[index.bitmap_of[item]][low:high]
+        bitmap = index.bitmaps[index.by_item[item].bitmap][low:high]
         for w in range(len(common)):
             common[w] &= bitmap[w]
 
@@ -134,7 +172,7 @@ def _intersect(index: Index, itemset: Codes, common: Words) -> None:
 @step
 def _list_of(index: Index, item: int) -> slice:
     """An item's list, which may hold dead slots. Those at its head are dropped for good."""
-    slots = index.lists[item]
+    slots = index.by_item[item]
     while slots.start < slots.stop and not index.alive[index.postings[slots.start]]:
         slots.start += 1
     return slice(slots.start, slots.stop)
@@ -144,8 +182,8 @@ def _list_of(index: Index, item: int) -> slice:
 def _keep_holders(index: Index, item: int, slots: Codes) -> int:
     """Move the slots that hold the item to the front, and say how many they are."""
     kept = 0
-    if index.bitmap_of[item] != NO_BITMAP:
-        bitmap = index.bitmaps[index.bitmap_of[item]]
+    if index.by_item[item].bitmap != NO_BITMAP:
+        bitmap = index.bitmaps[index.by_item[item].bitmap]
         for slot in slots:
             slots[kept] = slot
             kept += (bitmap[slot >> np.uint32(6)] & bit(slot)) != 0

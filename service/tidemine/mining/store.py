@@ -1,8 +1,8 @@
 """A window's transactions, held by slot and by item.
 
 Slots are handed out in order, so each item's list of slots is sorted. A removed transaction stays
-in place, marked dead, until the slots run out and all are renumbered. The commonest items also
-have a bitmap over the slots, in which a dead slot's bit is clear.
+in place, marked dead, until the slots run out and all are renumbered. The commonest items have, in
+place of a list, a bitmap over the slots, in which a dead slot's bit is clear.
 """
 
 from typing import NamedTuple
@@ -13,14 +13,17 @@ from tidemine.baskets import NO_CHANGE, Baskets, Bools, Delta, Ints, Longs, Word
 from tidemine.jit import in_place_kernel, step, view
 from tidemine.mining.arrays import Codes, Records, grown, record, resized
 from tidemine.mining.bits import bit
+from tidemine.mining.lanes import prefetch
 
-NO_BITMAP = -1
+NO_BITMAP = 0
+"""Items with no bitmap of their own all write to this one, which spares a test."""
 _SPARSEST_BITMAP = 256
 """An item in fewer than one slot of this many is quicker to read from its list."""
 _BITMAP_BYTES = 4 << 20
 """Memory for bitmaps, unless the window is so large that two bytes an entry come to more."""
 
-_LIST = record("start stop end")
+_ITEM = record("count bitmap start stop end", np.uint32)
+"""An item's list fills the postings from `start` to `stop`, and may grow up to `end`."""
 _TOTALS = record("slots oldest size entries serial postings bitmaps bitmap_count")
 
 
@@ -32,20 +35,18 @@ class Index(NamedTuple):
     serials: Longs
     alive: Bools
     # By item.
-    counts: Ints
-    lists: Records
+    by_item: Records
     postings: Codes
-    bitmap_of: Ints
     bitmaps: Words
     # Scratch for the counting kernels: slots, a bitmap, and a word for each item.
     found: Codes
     common: Words
-    marks: Words
+    marks: Codes
 
 
 class Store:
     def __init__(self) -> None:
-        codes, longs, ints = np.zeros(0, np.uint32), np.zeros(0, np.int64), np.zeros(0, np.int32)
+        codes, longs = np.zeros(0, np.uint32), np.zeros(0, np.int64)
         self.size = 0
         self.index = Index(
             totals=np.zeros(1, _TOTALS),
@@ -53,15 +54,18 @@ class Store:
             items=codes,
             serials=longs,
             alive=np.zeros(0, np.bool_),
-            counts=ints,
-            lists=np.zeros(0, _LIST),
+            by_item=np.zeros(0, _ITEM),
             postings=codes,
-            bitmap_of=ints,
             bitmaps=np.zeros((0, 0), np.uint64),
             found=np.zeros(1, np.uint32),
             common=np.zeros(1, np.uint64),
-            marks=np.zeros(0, np.uint64),
+            marks=codes,
         )
+
+    @property
+    def counts(self) -> Ints:
+        """For each item id, the transactions that hold it."""
+        return self.index.by_item["count"].astype(np.int32)
 
     @classmethod
     def of(cls, transactions: Baskets, item_count: int) -> "Store":
@@ -70,8 +74,8 @@ class Store:
         return store
 
     def apply(self, delta: Delta, item_count: int) -> Codes:
-        """The slots of the added and then of the removed transactions, valid until the next call."""
-        if item_count > len(self.index.counts):
+        """The slots of the removed and then of the added transactions, valid until the next call."""
+        if item_count > len(self.index.by_item):
             self._admit(item_count)
         added, removed = delta.added.size, len(delta.removed_serials)
         changed = np.empty(added + removed, np.uint32)
@@ -88,28 +92,28 @@ class Store:
     def _admit(self, item_count: int) -> None:
         index = self.index
         self.index = index._replace(
-            counts=grown(index.counts, item_count, 0),
-            lists=grown(index.lists, item_count, 0),
-            bitmap_of=grown(index.bitmap_of, item_count, NO_BITMAP),
-            marks=grown(index.marks, item_count),
+            by_item=grown(index.by_item, item_count, 0), marks=grown(index.marks, item_count)
         )
 
     def _renumber(self, more_slots: int, more_entries: int) -> None:
         """Close the gaps, and leave room for what is coming and half a window besides."""
         index = self.index
         _close_gaps(index)
-        index.bitmap_of[:] = NO_BITMAP
+        index.by_item["bitmap"][:] = NO_BITMAP
         totals = index.totals[0]
         kept, entries = int(totals["slots"]), int(totals["entries"])
         slots = max(kept, more_slots) // 2 + kept + more_slots + 64
         room = max(entries, more_entries) // 2 + entries + more_entries + 256
+        is_roomy = (
+            room * 7 // 8 <= len(index.items) <= 2 * room and entries + more_entries < room * 7 // 8
+        )
         self.index = index._replace(
             starts=resized(index.starts, kept + 1, slots + 1),
-            items=resized(index.items, entries, room),
+            items=index.items if is_roomy else resized(index.items, entries, room),
             serials=resized(index.serials, kept, slots),
             alive=resized(index.alive, kept, slots),
             postings=np.zeros(0, np.uint32),
-            bitmaps=np.zeros((0, 0), np.uint64),
+            bitmaps=np.zeros((1, slots // 64 + 1), np.uint64),
             found=np.empty(slots + 1, np.uint32),
             common=np.empty(slots // 64 + 1, np.uint64),
         )
@@ -117,7 +121,7 @@ class Store:
     def _reindex(self) -> None:
         """Build the lists and bitmaps afresh, sized for the counts as they are now."""
         index = self.index._replace(postings=np.zeros(0, np.uint32))
-        self.index, counts, totals = index, index.counts, index.totals[0]
+        self.index, counts, totals = index, self.counts, index.totals[0]
         words = len(index.common)
         budget = max(_BITMAP_BYTES, 2 * int(totals["entries"])) // (8 * words)
         least = max(2, self.size // _SPARSEST_BITMAP)
@@ -125,16 +129,17 @@ class Store:
         if len(common) > budget:
             least = int(np.sort(counts[common])[-budget - 1]) + 1
             common = common[counts[common] >= least]
-        index.bitmap_of[:] = NO_BITMAP
-        index.bitmap_of[common] = np.arange(len(common))
-        rooms = counts + (counts >> 1) + (counts > 0)
+        index.by_item["bitmap"][:] = NO_BITMAP
+        index.by_item["bitmap"][common] = np.arange(1, len(common) + 1)
+        rooms = counts + (counts >> 2) + (counts > 0)
+        rooms[common] = 1
         ends = np.cumsum(rooms, dtype=np.int64)
-        index.lists["end"] = ends
-        index.lists["start"] = index.lists["stop"] = ends - rooms
+        index.by_item["end"] = ends
+        index.by_item["start"] = index.by_item["stop"] = ends - rooms
         used = int(rooms.sum())
-        totals["postings"], totals["bitmaps"], totals["bitmap_count"] = used, len(common), least
+        totals["postings"], totals["bitmaps"], totals["bitmap_count"] = used, len(common) + 1, least
         self.index = index._replace(
-            postings=np.empty(2 * used + 256, np.uint32),
+            postings=np.empty(used + max(used // 2, min(4 * used + 256, 1 << 22)), np.uint32),
             bitmaps=np.zeros((len(common) + len(common) // 4 + 16, words), np.uint64),
         )
         _fill(self.index)
@@ -154,16 +159,17 @@ def _apply(index: Index, offsets: Longs, items: Ints, serials: Longs, changed: C
     first, base = totals.slots, index.starts[totals.slots]
     if first + added > len(index.alive) or base + len(items) > len(index.items):
         return _NO_SLOTS
-    _remove(index, serials, changed[added:])
+    _remove(index, serials, changed)
     stored = index.items[base:]
     for k in range(len(items)):
         stored[k] = items[k]
-        index.counts[stored[k]] += 1
+        index.by_item[stored[k]].count += 1
+        prefetch(index.postings, index.by_item[stored[k]].stop)
     for k in range(added):
         index.starts[first + k + 1] = base + offsets[k + 1]
         index.serials[first + k] = totals.serial + k
         index.alive[first + k] = True
-        changed[k] = first + k
+        changed[len(serials) + k] = first + k
     totals.slots += added
     totals.serial += added
     totals.size += added
@@ -172,10 +178,11 @@ def _apply(index: Index, offsets: Longs, items: Ints, serials: Longs, changed: C
         return _NO_POSTINGS
     for slot in range(first, first + added):
         for item in transaction(index, slot):
-            if index.lists[item].stop == index.lists[item].end and not _move_list(index, item):
+            if index.by_item[item].stop == index.by_item[item].end and not _move_list(index, item):
                 return _NO_POSTINGS
             _post(index, item, slot)
-            if index.bitmap_of[item] == NO_BITMAP and index.counts[item] >= totals.bitmap_count:
+            entry = index.by_item[item]
+            if (entry.bitmap == NO_BITMAP) & (entry.count >= totals.bitmap_count):
                 _give_bitmap(index, item)
     return _DONE
 
@@ -193,9 +200,8 @@ def _remove(index: Index, serials: Longs, slots: Codes) -> None:
                     (middle, beyond) if index.serials[middle] <= serial else (slot, middle)
                 )
         for item in transaction(index, slot):
-            index.counts[item] -= 1
-            if index.bitmap_of[item] != NO_BITMAP:
-                index.bitmaps[index.bitmap_of[item], slot >> 6] &= ~bit(slot)
+            index.by_item[item].count -= 1
+            index.bitmaps[index.by_item[item].bitmap, slot >> 6] &= ~bit(slot)
         index.alive[slot] = False
         totals.entries -= index.starts[slot + 1] - index.starts[slot]
         slots[k] = slot
@@ -207,37 +213,42 @@ def _remove(index: Index, serials: Longs, slots: Codes) -> None:
 
 @step
 def _post(index: Index, item: int, slot: int) -> None:
-    slots = index.lists[item]
+    slots = index.by_item[item]
     index.postings[slots.stop] = slot
-    slots.stop += 1
-    if index.bitmap_of[item] != NO_BITMAP:
-        index.bitmaps[index.bitmap_of[item], slot >> 6] |= bit(slot)
+    slots.stop += slots.bitmap == NO_BITMAP
+    index.bitmaps[slots.bitmap, slot >> 6] |= bit(slot)
 
 
 @step
 def _move_list(index: Index, item: int) -> bool:
-    """Move a full list, without its dead slots, to where it can double."""
-    totals, slots = index.totals[0], index.lists[item]
-    start = stop = totals.postings
-    end = start + 2 * index.counts[item] + 2
-    if end > len(index.postings):
-        return False
+    """Drop the dead slots of a full list, and move it if that would leave too little room."""
+    totals, slots = index.totals[0], index.by_item[item]
+    start, end = np.int64(slots.start), np.int64(slots.end)
+    if end - start <= slots.count + (slots.count >> 3):
+        start, end = totals.postings, totals.postings + 2 * slots.count + 2
+        if end > len(index.postings):
+            return False
+        totals.postings = end
+    stop = start
     for slot in index.postings[slots.start : slots.stop]:
         index.postings[stop] = slot
         stop += index.alive[slot]
-    slots.start, slots.stop, slots.end, totals.postings = start, stop, end, end
+    slots.start, slots.stop, slots.end = start, stop, end
     return True
 
 
 @step
 def _give_bitmap(index: Index, item: int) -> None:
-    totals, slots = index.totals[0], index.lists[item]
+    totals, slots = index.totals[0], index.by_item[item]
     if totals.bitmaps < len(index.bitmaps):
-        index.bitmap_of[item] = totals.bitmaps
+        index.by_item[item].bitmap = totals.bitmaps
         for slot in index.postings[slots.start : slots.stop]:
             if index.alive[slot]:
                 index.bitmaps[totals.bitmaps, slot >> 6] |= bit(slot)
+        slots.stop = slots.start
         totals.bitmaps += 1
+    else:
+        totals.bitmap_count = totals.size + len(index.alive)
 
 
 @in_place_kernel

@@ -59,7 +59,7 @@ class Steering:
     def _first_guess(self) -> int:
         if self._top is None or self._engine.min_count:
             return self._engine.min_count if self._top else 1
-        counts = self._store.index.counts
+        counts = self._store.counts
         rarest = _highest(counts, self._top) if len(counts) >= self._top else 0
         return rarest or int(counts.max(initial=0)) // 2
 

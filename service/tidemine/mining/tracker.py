@@ -61,7 +61,7 @@ class Tracker:
         """How many transactions hold all of these items, frequent or not."""
         if len(item_ids) == 0:
             return self._store.size
-        if max(item_ids) >= len(self._store.index.counts):
+        if max(item_ids) >= len(self._store.index.by_item):
             return 0
         itemset = Baskets(np.array([0, len(item_ids)]), np.array(item_ids, np.int32))
         return int(count(self._store.index, itemset)[0])

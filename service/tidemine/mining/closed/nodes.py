@@ -1,9 +1,7 @@
 """What happens to one node once its counts are known: it is published, extended or retired."""
 
-import numpy as np
-
-from tidemine.baskets import Ints
 from tidemine.jit import step
+from tidemine.mining.bits import lowest_bit
 from tidemine.mining.closed.tree import (
     EARLIER,
     NONE,
@@ -11,36 +9,14 @@ from tidemine.mining.closed.tree import (
     Scratch,
     Tree,
     add_column,
-    columns_of,
+    children_of,
+    items_of,
+    padded,
     row_of,
+    sources_of,
     widen,
 )
-from tidemine.mining.counting import tally
-from tidemine.mining.store import Index
-
-
-@step
-def fold(row: Ints, changes: Ints, before: int, count: int, least: int) -> tuple[bool, bool, int]:
-    """Add the changes to the head of a row; the rest is new, and already counted.
-
-    Tells whether the set of perfect extensions changed, whether an extension became frequent, and
-    the count of the commonest extension that is not perfect.
-    """
-    was, now, enough = np.int32(before), np.int32(count), np.int32(least)
-    reshaped = crossed = False
-    best = np.int32(0)
-    for j in range(len(changes)):
-        old = row[j]
-        new = row[j] = np.int32(old + changes[j])
-        reshaped |= (old == was) != (new == now)
-        crossed |= (old < enough) & (new >= enough)
-        best = max(best, new if new < now else np.int32(0))
-    rest = row[len(changes) :]
-    for j in range(len(rest)):
-        reshaped |= rest[j] == now
-        crossed |= rest[j] >= enough
-        best = max(best, rest[j] if rest[j] < now else np.int32(0))
-    return reshaped, crossed, int(best)
+from tidemine.mining.lanes import LANES, below, load, where_at_least, where_equal
 
 
 @step
@@ -49,39 +25,42 @@ def retire(tree: Tree, results: Results, top: int) -> None:
     tree.nodes[top].next = NONE
     while top != NONE:
         node = tree.nodes[top]
-        children, top = tree.column_children[columns_of(tree, top)], node.next
+        children, top = tree.cells[children_of(tree, top) :][: node.width], node.next
         if node.result != NONE:
             results.counts[node.result] = 0
             tree.state[0].live -= 1
         for child in children:
             if child >= 0:
                 tree.nodes[child].next, top = top, child
-        node.result, node.width, node.children = NONE, 0, 0
+        node.result, node.width, node.room, node.children = NONE, 0, 0, 0
 
 
 @step
-def publish(tree: Tree, results: Results, parent: int, child: int, item: int) -> int:
-    """Give a node a result: its parent's items and its perfect extensions, `item` among them.
+def publish(tree: Tree, results: Results, parent: int, child: int, rank: int) -> int:
+    """Give a node a result: its parent's items and its perfect extensions, its own among them.
 
     If one of those is earlier, the itemset belongs to another branch: this returns that column.
     """
-    used, node = tree.used[0], tree.nodes[child]
-    items = tree.column_items[columns_of(tree, parent)]
+    used, node, items = tree.used[0], tree.nodes[child], items_of(tree, parent)
     end = used.entries
-    for j, count in enumerate(row_of(tree, child, len(items))):
-        if count == node.count:
-            if tree.rank_of[items[j]] > tree.rank_of[item]:
-                return j
-            if results.label_of[items[j]] == NONE:
-                results.label_of[items[j]], results.labelled[used.labels] = used.labels, items[j]
+    for run in range(0, len(items), LANES):
+        perfect = where_equal(load(tree.cells, row_of(child) + run), node.count)
+        while perfect:
+            column = run + lowest_bit(perfect)
+            item, perfect = items[column], perfect & (perfect - 1)
+            if tree.rank_of[item] > rank:
+                return column
+            if results.label_of[item] == NONE:
+                results.label_of[item], results.labelled[used.labels] = used.labels, item
                 used.labels += 1
-            results.entries[end] = results.label_of[items[j]]
+            results.entries[end] = results.label_of[item]
             end += 1
     above = tree.nodes[parent].result
     if above != NONE:
-        for at in range(results.starts[above], results.starts[above + 1]):
+        at = results.starts[above]
+        while at < results.starts[above + 1]:
             results.entries[end] = results.entries[at]
-            end += 1
+            at, end = at + 1, end + 1
     node.result = used.results
     used.results += 1
     results.starts[used.results] = used.entries = end
@@ -90,52 +69,30 @@ def publish(tree: Tree, results: Results, parent: int, child: int, item: int) ->
 
 
 @step
-def extend(index: Index, tree: Tree, scratch: Scratch, parent: int, child: int) -> None:
+def extend(tree: Tree, scratch: Scratch, parent: int, child: int, rank: int) -> None:
     """Give a node a column for each frequent extension that lacks one.
 
     A node needs no columns until one of them is later, and could lead to a child.
     """
-    node, least = tree.nodes[child], tree.state[0].min_count
-    items = tree.column_items[columns_of(tree, parent)]
-    row, known = row_of(tree, child, len(items)), node.width
-    sources = tree.column_sources[columns_of(tree, child)]
+    node, least, items = tree.nodes[child], tree.state[0].min_count, items_of(tree, parent)
+    row, known = tree.cells[row_of(child) :], node.width
+    sources = tree.codes[sources_of(tree, child) :][:known]
+    # While it is negated, the cell of a known column is passed over.
     for source in sources:
         row[source] = -row[source]
-    found = 0
-    for j in range(len(row)):
-        scratch.picked[found] = j
-        found += (row[j] >= least) & (row[j] < node.count)
+    found, is_needed = 0, known > 0
+    for run in range(0, len(items), LANES):
+        frequent = where_at_least(below(load(row, run), node.count), least)
+        while frequent:
+            source = scratch.picked[found] = run + lowest_bit(frequent)
+            is_needed |= tree.rank_of[items[source]] < rank
+            found, frequent = found + 1, frequent & (frequent - 1)
     for source in sources:
         row[source] = -row[source]
-    rank, later = tree.rank_of[scratch.path[tree.used[0].depth - 1]], known > 0
-    for source in scratch.picked[:found]:
-        later |= tree.rank_of[items[source]] < rank
-    if not (found and later):
+    if not (found and is_needed):
         return
     if known + found > node.room:
-        widen(tree, child, known + found + (known >> 1) + (found >> 3))
-    for source in scratch.picked[:found]:
-        is_later = tree.rank_of[items[source]] < rank
-        add_column(tree, child, items[source], source, NONE if is_later else EARLIER)
-    if node.children:
-        _count_new_columns(index, tree, scratch, child, known)
-
-
-@step
-def _count_new_columns(index: Index, tree: Tree, scratch: Scratch, owner: int, known: int) -> None:
-    """Fill the new columns in the children's rows, with one count over the window for each."""
-    node, depth, columns = tree.nodes[owner], tree.used[0].depth, columns_of(tree, owner)
-    items, children = tree.column_items[columns], tree.column_children[columns]
-    found = 0
-    for j in range(known):
-        scratch.picked[found] = items[j]
-        found += children[j] >= 0
-    for new in range(known, node.width):
-        scratch.path[depth] = items[new]
-        count = tree.cells[node.row + tree.column_sources[node.columns + new]]
-        tally(index, scratch.path[: depth + 1], count, scratch.picked[:found], scratch.sums)
-        k = 0
-        for child in children[:known]:
-            if child >= 0:
-                tree.cells[tree.nodes[child].row + new] = scratch.sums[k]
-                k += 1
+        widen(tree, child, padded(known + found + (known >> 1) + (found >> 3)))
+    for picked in scratch.picked[:found]:
+        is_later = tree.rank_of[items[picked]] < rank
+        add_column(tree, child, items[picked], picked, NONE if is_later else EARLIER)

@@ -10,17 +10,20 @@ every column of its parent. That row alone shows whether the node is closed and 
 A ranked item's *root* node has an *anchor* in place of a parent. The anchor's columns are the item
 itself and then its partners, the items with which it is counted exactly.
 
-Memory is only ever taken from the end of each array. What falls out of use is reclaimed when the
-engine builds a new tree, so a published row's items never move or change.
+All of it lies in one array of cells, in runs of eight. A node takes one run, and its row follows.
+Its columns are three blocks of `room` cells: their items, their places in the node's own row, and
+their children. Memory is only ever taken from the end of an array, and comes back when the engine
+builds a new tree. So a published result's items never move or change.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.baskets import Ints, Longs, Words
+from tidemine.baskets import Bools, Ints, Longs
 from tidemine.jit import step, view
 from tidemine.mining.arrays import Codes, Records, grown, record
+from tidemine.mining.lanes import LANES, load, spread, store
 
 NONE = -1
 EARLIER = -2
@@ -29,15 +32,20 @@ PRUNED = -3
 """In place of a child: `PRUNED - j` says that the earlier column `j` is in all its transactions."""
 UNRANKED = 2**31 - 1
 
+CROSSED, RESHAPED = 1, 2
+"""A node's `news`: an extension became frequent; the set of its perfect extensions changed."""
+
 DONE, NO_ROOM, OVER_LIMIT = range(3)
 
-_NODE = record("row columns width room children count result next", np.int32)
-_ROOT = record("item anchor known changes suspected", np.int32)
-_LEVEL = record("node cursor known masks words whole")
+_NODE = record("columns width room children count result news next", np.int32)
+_ROOT = record("item anchor known later first added stop counters suspected", np.int32)
+"""A root's changes are the spans from `first` to `stop`: removed ones, and from `added`, added."""
+_LEVEL = record("node cursor stop changed removed_words words whole whole_words end")
+_CHANGE = record("start at end", np.int32)
 _PAIR = record("item partner count", np.int32)
-_SIZES = record("nodes cells columns results entries labels masks depth pairs ranks changes")
+_SIZES = record("cells results entries labels ranks masks pending depth pairs changes")
 _PASS = record(
-    "min_count reach forced surveyed cursor added linked live mass most_results most_cells"
+    "min_count keep reach forced surveyed cursor first_added counters spacing live mass most_results most_cells"
 )
 
 
@@ -45,12 +53,11 @@ class Tree(NamedTuple):
     used: Records
     """Two records of sizes: what is in use, and what a kernel that ran out of room wants."""
     state: Records
-    nodes: Records
     cells: Ints
-    column_items: Codes
-    column_sources: Codes
-    """Where the column's count is in the node's own row."""
-    column_children: Ints
+    codes: Codes
+    """The cells again, where they are indexes."""
+    nodes: Records
+    """The cells again, a run at a time."""
     rank_of: Ints
     roots: Records
 
@@ -70,138 +77,167 @@ class Results(NamedTuple):
 class Scratch(NamedTuple):
     levels: Records
     path: Codes
-    masks: Words
+    pending: Codes
+    masks: Codes
     sums: Ints
     picked: Codes
+
+
+class Changes(NamedTuple):
+    """The changed transactions, dealt out to the roots of their items."""
+
+    ranks: Codes
+    """Each transaction's ranks in rising order: the removed transactions, then the added."""
+    spans: Records
+    """Root by root, where its transactions lie among the ranks, and where its own rank is."""
+    due: Ints
+    """For each rank, 0 if the pass may skip its root."""
     pairs: Records
-    change_slots: Codes
-    change_links: Ints
-    """Each root's changed transactions, as a linked list: the removed ones, then the added."""
+    marks: Codes
+    """A word of scratch for each rank, and some more."""
+    is_partner: Bools
 
 
-def plant() -> tuple[Tree, Results, Scratch]:
+class Parts(NamedTuple):
+    tree: Tree
+    results: Results
+    scratch: Scratch
+    changes: Changes
+
+
+def plant() -> Parts:
     ints, codes = np.zeros(0, np.int32), np.zeros(0, np.uint32)
-    tree = Tree(
-        used=np.zeros(2, _SIZES),
-        state=np.zeros(1, _PASS),
-        nodes=np.zeros(0, _NODE),
-        cells=ints,
-        column_items=codes,
-        column_sources=codes,
-        column_children=ints,
-        rank_of=ints,
-        roots=np.zeros(0, _ROOT),
+    used, state = np.zeros(2, _SIZES), np.zeros(1, _PASS)
+    return Parts(
+        Tree(used, state, ints, codes, np.zeros(0, _NODE), ints, np.zeros(0, _ROOT)),
+        Results(np.zeros(1, np.int64), ints, ints, ints, ints, ints),
+        Scratch(np.zeros(0, _LEVEL), codes, codes, codes, ints, codes),
+        Changes(
+            codes, np.zeros(0, _CHANGE), ints, np.zeros(0, _PAIR), codes, np.zeros(0, np.bool_)
+        ),
     )
-    results = Results(np.zeros(1, np.int64), ints, ints, ints, ints, ints)
-    masks = np.zeros(0, np.uint64)
-    scratch = Scratch(
-        np.zeros(0, _LEVEL), codes, masks, ints, codes, np.zeros(0, _PAIR), codes, ints
-    )
-    return tree, results, scratch
 
 
-def make_room(
-    tree: Tree, results: Results, scratch: Scratch, item_count: int
-) -> tuple[Tree, Results, Scratch]:
-    """The same contents, in arrays as long as the kernels want."""
-    want = dict(zip(_SIZES.names or (), tree.used[1].item(), strict=True))
-    tree = tree._replace(
-        nodes=grown(tree.nodes, want["nodes"]),
-        cells=grown(tree.cells, want["cells"]),
-        column_items=grown(tree.column_items, want["columns"]),
-        column_sources=grown(tree.column_sources, want["columns"]),
-        column_children=grown(tree.column_children, want["columns"]),
-        rank_of=grown(tree.rank_of, item_count, UNRANKED),
-        roots=grown(tree.roots, want["ranks"]),
-    )
-    counts = grown(results.counts, want["results"])
-    results = Results(
-        starts=grown(results.starts, len(counts) + 1),
-        entries=grown(results.entries, want["entries"]),
-        counts=counts,
-        extension_counts=grown(results.extension_counts, want["results"]),
-        label_of=grown(results.label_of, item_count, NONE),
-        labelled=grown(results.labelled, want["labels"]),
-    )
-    scratch = Scratch(
-        levels=grown(scratch.levels, want["depth"]),
-        path=grown(scratch.path, want["depth"]),
-        masks=grown(scratch.masks, want["masks"]),
-        sums=grown(scratch.sums, len(tree.roots) + 1),
-        picked=grown(scratch.picked, len(tree.roots) + 1),
-        pairs=grown(scratch.pairs, want["pairs"]),
-        change_slots=grown(scratch.change_slots, want["changes"]),
-        change_links=grown(scratch.change_links, want["changes"]),
-    )
-    return tree, results, scratch
-
-
-@step
-def has_room(tree: Tree, nodes: int, cells: int, columns: int) -> bool:
-    """Whether this much more fits. A kernel asks before each step, so that it can be resumed."""
-    used, want = tree.used[0], tree.used[1]
-    want.nodes, want.cells = used.nodes + nodes, used.cells + cells
-    want.columns = used.columns + columns
-    return (
-        want.nodes <= len(tree.nodes)
-        and want.cells <= len(tree.cells)
-        and want.columns <= len(tree.column_items)
+def make_room(parts: Parts, item_count: int, least: int) -> Parts:
+    """The same contents, in arrays as long as the kernels want, and none shorter than `least`."""
+    tree, results, scratch, changes = parts
+    want = dict(zip(_SIZES.names or (), tree.used.item(1), strict=True))
+    want = {name: max(size, least) for name, size in want.items()}
+    cells = grown(tree.cells, (max(want["cells"], 32 * least) + LANES - 1) & -LANES)
+    roots, counts = grown(tree.roots, want["ranks"]), grown(results.counts, want["results"])
+    depth = int(tree.used[1]["depth"]) + 16
+    rank_of = grown(tree.rank_of, item_count, UNRANKED)
+    return Parts(
+        Tree(
+            tree.used, tree.state, cells, cells.view(np.uint32), cells.view(_NODE), rank_of, roots
+        ),
+        Results(
+            starts=grown(results.starts, len(counts) + 1),
+            entries=grown(results.entries, max(want["entries"], 4 * least)),
+            counts=counts,
+            extension_counts=grown(results.extension_counts, len(counts)),
+            label_of=grown(results.label_of, item_count, NONE),
+            labelled=grown(results.labelled, want["labels"]),
+        ),
+        Scratch(
+            levels=grown(scratch.levels, depth),
+            path=grown(scratch.path, depth),
+            pending=grown(scratch.pending, want["pending"]),
+            masks=grown(scratch.masks, max(want["masks"], 8 * least)),
+            sums=grown(scratch.sums, len(roots) + LANES),
+            picked=grown(scratch.picked, len(roots) + LANES),
+        ),
+        Changes(
+            ranks=grown(changes.ranks, want["changes"]),
+            spans=grown(changes.spans, want["changes"]),
+            due=grown(changes.due, len(roots) + LANES, 0),
+            pairs=grown(changes.pairs, len(roots)),
+            marks=grown(changes.marks, len(roots) + 256),
+            is_partner=grown(changes.is_partner, len(roots), False),
+        ),
     )
 
 
 @step
-def weight(tree: Tree) -> int:
-    """The memory in use, in cells."""
-    used = tree.used[0]
-    return int(16 * used.nodes + used.cells + 3 * used.columns + used.entries)
+def padded(cells: int) -> int:
+    return (cells + LANES - 1) & -LANES
 
 
 @step
-def new_node(tree: Tree, cells: int) -> int:
-    used = tree.used[0]
-    node = tree.nodes[used.nodes]
-    node.row, node.result = used.cells, NONE
-    node.columns = node.width = node.room = node.children = node.count = 0
-    used.nodes += 1
-    used.cells += cells
-    return int(used.nodes - 1)
+def row_of(node: int) -> int:
+    return LANES * (node + 1)
 
 
 @view
-def row_of(tree: Tree, node: int, width: int) -> Ints:
-    start = tree.nodes[node].row
-    return tree.cells[start : start + width]
+def items_of(tree: Tree, node: int) -> Codes:
+    return tree.codes[tree.nodes[node].columns :][: tree.nodes[node].width]
 
 
 @step
-def columns_of(tree: Tree, node: int) -> slice:
-    start = tree.nodes[node].columns
-    return slice(start, start + tree.nodes[node].width)
+def sources_of(tree: Tree, node: int) -> int:
+    return int(tree.nodes[node].columns + tree.nodes[node].room)
+
+
+@step
+def children_of(tree: Tree, node: int) -> int:
+    return int(tree.nodes[node].columns + 2 * tree.nodes[node].room)
+
+
+@step
+def count_of(tree: Tree, node: int, column: int) -> int:
+    """The count of a node together with one of its own columns."""
+    return int(tree.cells[row_of(node) + tree.codes[sources_of(tree, node) + column]])
+
+
+@step
+def _copy(tree: Tree, start: int, length: int, room: int, fill: int) -> None:
+    """Take `room` cells, and start them with some others. Both sizes are whole runs."""
+    used = tree.used[0]
+    for k in range(0, room, LANES):
+        lanes = load(tree.cells, start + k) if k < length else spread(fill)
+        store(tree.cells, used.cells + k, lanes)
+    used.cells += room
+
+
+@step
+def new_node(tree: Tree, room: int) -> int:
+    """A node with no result and no columns, whose row has `room` zeros."""
+    node = int(tree.used[0].cells // LANES)
+    _copy(tree, 0, 0, LANES + room, 0)
+    tree.nodes[node].result, tree.nodes[node].news = NONE, RESHAPED
+    return node
 
 
 @step
 def widen(tree: Tree, node: int, room: int) -> None:
-    """Move a node's columns, and its children's rows, to where there is room for more."""
-    used, moved = tree.used[0], tree.nodes[node]
-    for j in range(moved.width):
-        old, new = moved.columns + j, used.columns + j
-        tree.column_items[new] = tree.column_items[old]
-        tree.column_sources[new] = tree.column_sources[old]
-        child = tree.column_children[new] = tree.column_children[old]
+    """Move a node's columns, and its children, to where there is room for more."""
+    used, owner = tree.used[0], tree.nodes[node]
+    start, length = used.cells, padded(owner.width)
+    for block in range(3):
+        _copy(tree, owner.columns + block * owner.room, length, room, EARLIER * (block == 2))
+    owner.columns, owner.room = start, room
+    for at in range(children_of(tree, node), children_of(tree, node) + owner.width):
+        child = tree.cells[at]
         if child >= 0:
-            row = row_of(tree, child, moved.width)
-            tree.nodes[child].row = used.cells
-            fresh = row_of(tree, child, moved.width)
-            for k in range(len(row)):
-                fresh[k] = row[k]
-            used.cells += room
-    moved.columns, moved.room = used.columns, room
-    used.columns += room
+            tree.cells[at] = used.cells // LANES
+            _copy(tree, LANES * child, LANES + length, LANES + room, 0)
 
 
 @step
 def add_column(tree: Tree, node: int, item: int, source: int, child: int) -> None:
     owner = tree.nodes[node]
     at = owner.columns + owner.width
-    tree.column_items[at], tree.column_sources[at], tree.column_children[at] = item, source, child
+    tree.cells[at], tree.cells[at + owner.room], tree.cells[at + 2 * owner.room] = (
+        item,
+        source,
+        child,
+    )
     owner.width += 1
+
+
+@step
+def set_cell(tree: Tree, node: int, column: int, together: int, count: int) -> None:
+    """Enter a new column of its parent in the row of a node, which now has this count."""
+    tree.cells[row_of(node) + column] = together
+    is_frequent, is_perfect = together >= tree.state[0].min_count, together == count
+    tree.nodes[node].news |= CROSSED * is_frequent | RESHAPED * is_perfect

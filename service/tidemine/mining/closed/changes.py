@@ -1,0 +1,129 @@
+"""Ranks the items that have become common enough, and deals the change out to their roots."""
+
+from tidemine.jit import in_place_kernel, step
+from tidemine.mining.arrays import Codes
+from tidemine.mining.closed.tree import (
+    DONE,
+    NO_ROOM,
+    NONE,
+    UNRANKED,
+    Changes,
+    Results,
+    Tree,
+    add_column,
+    new_node,
+    set_cell,
+    widen,
+)
+from tidemine.mining.lanes import LANES, load, where_equal
+from tidemine.mining.store import Index, transaction
+
+_ANCHOR_CELLS = 7 * LANES
+
+
+@in_place_kernel
+def deal(
+    index: Index, tree: Tree, results: Results, changes: Changes, added: Codes, slots: Codes
+) -> int:
+    """Rank the added items that have reached `reach`, and hand the changed slots to the roots."""
+    used, want, state = tree.used[0], tree.used[1], tree.state[0]
+    for item in added:
+        if (tree.rank_of[item] == UNRANKED) & (index.by_item[item].count >= state.reach):
+            want.ranks, want.cells = used.ranks + 1, used.cells + _ANCHOR_CELLS
+            if want.ranks > len(tree.roots) or want.cells > len(tree.cells):
+                return NO_ROOM
+            _rank(index, tree, item)
+    want.changes = 1
+    for slot in slots:
+        want.changes += index.starts[slot + 1] - index.starts[slot] + 1
+    if want.changes > len(changes.ranks):
+        return NO_ROOM
+    for rank in range(0 if state.forced else state.surveyed, used.ranks):
+        changes.due[rank] = 1
+    _share_out(tree, changes, _write_ranks(index, tree, results, changes, slots))
+    state.cursor = used.ranks - 1
+    return DONE
+
+
+@step
+def next_due(changes: Changes, rank: int) -> int:
+    """The highest rank from this one down whose root is due, or -1."""
+    while rank >= LANES and where_equal(load(changes.due, rank - LANES + 1), 0) == (1 << LANES) - 1:
+        rank -= LANES
+    while rank >= 0 and not changes.due[rank]:
+        rank -= 1
+    return rank
+
+
+@step
+def _write_ranks(index: Index, tree: Tree, results: Results, changes: Changes, slots: Codes) -> int:
+    """Write each transaction as its length and its ranks, count them in `due`, and give the end.
+
+    A change counts twice, which leaves the lowest bit to roots that are due without one.
+    """
+    end = tree.state[0].first_added = 0
+    for slot in slots:
+        start = end = end + 1
+        for item in transaction(index, slot):
+            changes.ranks[end] = tree.rank_of[item]
+            end += tree.rank_of[item] != UNRANKED
+        changes.ranks[start - 1] = end - start
+        _sort(changes.ranks[start:end])
+        for rank in changes.ranks[start:end]:
+            changes.due[rank] += 2
+        if not index.alive[slot]:
+            tree.state[0].first_added = end
+            for rank in changes.ranks[start:end]:
+                if index.by_item[tree.roots[rank].item].count == 0:
+                    results.label_of[tree.roots[rank].item] = NONE
+    return end
+
+
+@step
+def _share_out(tree: Tree, changes: Changes, written: int) -> None:
+    rank, taken = next_due(changes, tree.used[0].ranks - 1), 0
+    while rank >= 0:
+        root = tree.roots[rank]
+        root.first = root.added = root.stop = taken
+        taken += changes.due[rank] >> 1
+        rank = next_due(changes, rank - 1)
+    end = 0
+    while end < written:
+        start, end = end + 1, end + 1 + changes.ranks[end]
+        is_removed = end <= tree.state[0].first_added
+        for at in range(start, end):
+            root = tree.roots[changes.ranks[at]]
+            span = changes.spans[root.stop]
+            span.start, span.at, span.end = start, at, end
+            root.stop += 1
+            root.added += is_removed
+
+
+@step
+def _rank(index: Index, tree: Tree, item: int) -> None:
+    used = tree.used[0]
+    root = tree.roots[used.ranks]
+    root.item, root.anchor = item, new_node(tree, LANES)
+    root.known, root.later, root.suspected = 0, 0, False
+    widen(tree, root.anchor, LANES)
+    node = new_node(tree, LANES)
+    add_column(tree, root.anchor, item, 0, node)
+    set_cell(tree, node, 0, index.by_item[item].count, index.by_item[item].count)
+    tree.rank_of[item] = used.ranks
+    used.ranks += 1
+
+
+@step
+def _sort(ranks: Codes) -> None:
+    """Shell sort, which on a short list is insertion sort."""
+    gap = 1
+    while 40 * gap < len(ranks):
+        gap = 3 * gap + 1
+    while gap:
+        for k in range(gap, len(ranks)):
+            rank, at = ranks[k], k
+            while at >= gap and ranks[at - gap] > rank:
+                ranks[at] = ranks[at - gap]
+                at -= gap
+            ranks[at] = rank
+        gap //= 3
