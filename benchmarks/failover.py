@@ -17,14 +17,11 @@ ITEMS, BASKET = 20_000, 10
 REPEATS = 3
 
 
-def fill(rig, size):
-    """Ten-item baskets with Zipf's popularity, a fifth more than the window holds."""
+def baskets(count):
+    """Ten items each, with Zipf's popularity."""
     weights = 1 / np.arange(10, ITEMS + 10)
-    draws = np.random.default_rng(1).choice(
-        ITEMS, (size * 6 // 5, BASKET), p=weights / weights.sum()
-    )
-    rig.create()
-    rig.send(event(f"sku-{item}" for item in row.tolist()) for row in draws)
+    draws = np.random.default_rng(1).choice(ITEMS, (count, BASKET), p=weights / weights.sum())
+    return ([f"sku-{item}" for item in row.tolist()] for row in draws)
 
 
 def start(rig, size):
@@ -58,7 +55,8 @@ def main():
     with Broker() as broker, tempfile.TemporaryDirectory() as logs:
         for number, (what, size, end, since, target) in enumerate(cases):
             with Rig(broker.address, f"failover-{number}", Path(logs)) as rig:
-                fill(rig, size)
+                rig.create()
+                rig.send(map(event, baskets(size * 6 // 5)))
                 start(rig, size)
                 rig.await_input()
                 worst = max(hand_over(rig, size, end)[since] for _ in range(REPEATS))

@@ -191,7 +191,8 @@ def container():
     from testcontainers.community.kafka import KafkaContainer
 
     kafka = KafkaContainer().with_kraft()
-    kafka.with_bind_ports(kafka.port, (HOST, free_ports(1)[0]))
+    # Docker's own form for a port on one address, which with_bind_ports does not take.
+    kafka.ports[str(kafka.port)] = (HOST, free_ports(1)[0])
     for name, value in SINGLE_NODE.items():
         kafka.with_env("KAFKA_" + name.upper().replace(".", "_"), str(value))
     with kafka:

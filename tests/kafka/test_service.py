@@ -75,7 +75,7 @@ def test_a_job_waits_for_its_topic_is_retuned_refused_and_reset(rig):
     # The window comes back from the state alone.
     for done in rig.admin.delete_records([TopicPartition(rig.input, 0, 5)]).values():
         done.result()
-    second = rig.start("--window", 100, "--min-count", 3)
+    second = rig.start("--window", 100, "--top", 1, "--min-count", 1, "--rules", "single")
     until(lambda: rig.messages()[-1]["min_count"] == 3, "the new threshold")
     second.stop()
     *_, (message, itemsets) = replay(rig.messages())
@@ -89,6 +89,7 @@ def test_a_job_waits_for_its_topic_is_retuned_refused_and_reset(rig):
     rig.command("reset", input="n\n", status=1)
     rig.command("verify")
     rig.command("reset", input="y\n")
+    rig.command("reset", "--yes")
     rig.start(*FLAGS)
     rig.await_input()
     latest = json.loads(rig.command("tail", "--once", "--format", "json").stdout)

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 @click.command()
 @click.argument("file")
-@with_settings(FeedSettings, without=("future_tolerance",))
+@with_settings(FeedSettings)
 def feed(file: str, settings: FeedSettings) -> None:
     """Send a file, or standard input as -, to a topic as JSON events.
 
@@ -39,4 +39,6 @@ def feed(file: str, settings: FeedSettings) -> None:
             # After an error too, since what was sent stays in the topic.
             log.info("events sent to %s: %d", settings.topic, feeder.delivered)
     if reader.invalid:
-        log.warning("invalid lines skipped: %d", reader.invalid)
+        log.warning(
+            "invalid lines skipped: %d; the first: %s", reader.invalid, reader.first_invalid
+        )

@@ -25,6 +25,9 @@ def connect(client: Any, options: Options, **extra: Any) -> Any:
 
     def network(**config: Any) -> Any:
         networks.append(KafkaNetClient(**config))
+        # The client accepts this setting but never passes it on, so a deleted state topic would
+        # come back as one that deletes by age.
+        networks[-1].cluster.config["allow_auto_create_topics"] = False
         return networks[-1]
 
     failures.connections.causes.clear()
@@ -84,6 +87,12 @@ def fetch(
             raise errors.for_code(response.error_code)()
         answers += [answer for each in response.responses for answer in each.partitions]
     return answers
+
+
+def await_metadata(consumer: Any, seconds: float) -> None:
+    """Of the subscribed topics. A group's leader that lacks it assigns nobody anything."""
+    manager = consumer._manager
+    manager.run(manager.wait_for, manager.cluster.request_update(), seconds * 1000)
 
 
 # The public forms of the calls below cannot be given up on while the broker is down.

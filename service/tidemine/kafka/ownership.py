@@ -19,6 +19,7 @@ from tidemine.kafka.options import Options
 from tidemine.settings.kafka import JobTopics
 
 _NO_GENERATION = -1
+_METADATA_SECONDS = 10
 
 
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -52,6 +53,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def keep(self) -> None:
         try:
+            internals.await_metadata(self._consumer, _METADATA_SECONDS)
             while not self.leaving.is_set() and not self._ended:
                 self._consumer.poll(timeout_ms=100)
                 generation = self._consumer.group_metadata().generation_id

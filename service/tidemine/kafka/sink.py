@@ -5,8 +5,9 @@ transaction's offsets into the next. The next owner's `init_transactions` settle
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from math import inf
 from typing import Any, NamedTuple
 
 from kafka import KafkaProducer
@@ -18,7 +19,8 @@ from tidemine.kafka.watchdog import Watchdog
 from tidemine.settings.kafka import JobTopics, KafkaSettings
 from tidemine.stream.ports import DeadLetter, Flush
 
-_REASON_BYTES = 2000
+_LOAD_BYTES = 16 << 20
+_REASON_LENGTH = 1000
 _RETRY_MS = 10
 """A transaction that follows closely on the last is told to retry, and waits this long."""
 
@@ -33,26 +35,34 @@ class Outgoing(NamedTuple):
 class Writer:
     """The one producer that may write a job's topics. Opening it fences all earlier ones."""
 
-    def __init__(self, producer: Any, watchdog: Watchdog, timeout: float) -> None:
+    def __init__(self, producer: Any, watchdog: Watchdog, options: Options) -> None:
         self._producer = producer
         self._watchdog = watchdog
-        self._timeout = timeout
+        self._timeout = options.seconds("transaction_timeout_ms")
+        # The client drops a transaction's request if it cannot connect just then, and would wait
+        # for its answer for ever. So each step gets one request's time and a retry, and no more.
+        self._step = 1.5 * options.seconds("request_timeout_ms")
         watchdog.check()
-        fenced = internals.init_transactions(producer)
-        watchdog.wait(fenced, time.monotonic() + timeout, "fencing the last owner")
+        self._wait(internals.init_transactions(producer), inf, "fencing the last owner")
+
+    def _wait(self, done: internals.Waitable, deadline: float, doing: str) -> None:
+        self._watchdog.wait(done, min(deadline, time.monotonic() + self._step), doing)
 
     def write(
         self, records: Sequence[Outgoing], offsets: tuple[str, str, Mapping[int, int]] | None = None
     ) -> None:
         """All of the records and a (group, topic, offsets), or none."""
-        producer, wait = self._producer, self._watchdog.wait
+        producer, wait = self._producer, self._wait
         deadline = time.monotonic() + self._timeout
         # 1. An evicted member stops writing.
         self._watchdog.check()
         producer.begin_transaction()
         # 2. The records. A commit can succeed after a send has failed, so each one is checked.
-        sent = [producer.send(topic, value, key, headers) for topic, key, value, headers in records]
-        wait(delivery(producer, sent), deadline, "writing a flush")
+        for load in _loads(records):
+            sent = [
+                producer.send(topic, value, key, headers) for topic, key, value, headers in load
+            ]
+            wait(_delivery(producer, sent), deadline, "writing a flush")
         # 3. The group's offsets. They are for lag tools: a restore trusts only the state.
         if offsets:
             wait(internals.send_offsets(producer, *offsets), deadline, "sending offsets")
@@ -72,12 +82,22 @@ def producing(options: Options, **extra: Any) -> Iterator[Any]:
 
 @contextmanager
 def writing(options: Options, job: JobTopics, watchdog: Watchdog) -> Iterator[Writer]:
-    # Records linger until `delivery` flushes them, and so go out in few requests.
+    # Records linger until `_delivery` flushes them, and so go out in few requests.
     with producing(options, transactional_id=f"{job.state_topic}-0", linger_ms=50) as producer:
-        yield Writer(producer, watchdog, options.seconds("transaction_timeout_ms"))
+        yield Writer(producer, watchdog, options)
 
 
-def delivery(producer: Any, sent: Sequence[Any]) -> Callable[[float], bool]:
+def _loads(records: Sequence[Outgoing]) -> Iterator[Sequence[Outgoing]]:
+    """The client copies all that it is given into a buffer with no bound."""
+    start = size = 0
+    for end, record in enumerate(records, 1):
+        size += len(record.value or b"")
+        if size >= _LOAD_BYTES or end == len(records):
+            yield records[start:end]
+            start, size = end, 0
+
+
+def _delivery(producer: Any, sent: Sequence[Any]) -> internals.Waitable:
     """Waits until the broker has every record, and raises if one failed."""
 
     def done(seconds: float) -> bool:
@@ -116,7 +136,7 @@ class KafkaSink:
     def _dead_letter(self, letter: DeadLetter) -> Outgoing:
         key, value = letter.key, letter.value
         facts: dict[str, object] = {
-            "reason": letter.reason[: _REASON_BYTES // 4],
+            "reason": letter.reason[:_REASON_LENGTH],
             "topic": self._job.input_topic,
             "partition": letter.partition,
             "offset": letter.offset,

@@ -28,8 +28,13 @@ class Watchdog:
             self.check()
             now = time.monotonic()
             stalled = now - start > _STALL
-            if now > deadline or (stalled and self.stop.is_set()):
-                raise Interrupted(f"gave up {doing}: Kafka did not answer in time")
+            if now > deadline:
+                raise Interrupted(
+                    f"gave up {doing}; if Kafka is only slow, raise --kafka request_timeout_ms "
+                    "and transaction_timeout_ms"
+                )
+            if stalled and self.stop.is_set():
+                raise Interrupted(f"gave up {doing}, to stop")
             if stalled:
                 self.trouble(f"no answer from Kafka while {doing}")
         self.recovered()
