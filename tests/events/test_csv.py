@@ -142,3 +142,18 @@ def test_random_tables_in_small_chunks(seed, save, monkeypatch):
         assert plain(concat(list(reader))) == wanted
     assert reader.invalid == len(bad_lines)
     assert f"line {bad_lines[0]}:" in reader.first_invalid
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+def test_unquoted_rows_are_cut_as_the_csv_module_cuts_them(delimiter):
+    def cut(text):
+        chunk = lines.Chunk(text.encode(), 7)
+        column, numbers = cells.Cutter(None, delimiter, 10**6).lists(chunk)
+        texts = [cell.decode().strip() for cell in column.values.tolist()]
+        return texts, column.offsets.tolist(), numbers.tolist()
+
+    rng = random.Random(delimiter)
+    for _ in range(200):
+        text = "".join(rng.choices("a,;\t| \n\n\xa0é\x01\x1f", k=rng.randrange(60))) + "\n"
+        # A quoted blank row adds nothing, but sends the text through the csv module.
+        assert cut(text) == cut(text + '""\n')

@@ -138,3 +138,10 @@ def test_interning_tells_all_strings_apart(texts):
     distinct = list(dict.fromkeys(texts))
     assert codes.tolist() == [distinct.index(text) for text in texts]
     assert (names, garbled) == ([text.strip() for text in distinct], [])
+
+
+def test_interning_keeps_its_codes_as_its_table_grows():
+    texts = [f"{'x' * (n % 23)}{n * n % 60_013}" for n in range(100_000)] * 2
+    codes, names, _ = intern(Spans.of([text.encode() for text in texts]))
+    assert names == list(dict.fromkeys(texts))
+    assert [names[code] for code in codes.tolist()] == texts

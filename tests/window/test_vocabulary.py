@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from tidemine import InputError
-from tidemine.window.vocabulary import Vocabulary, clean
+from tidemine.names import clean
+from tidemine.window.vocabulary import Vocabulary
 
 pytestmark = pytest.mark.kernels
 
@@ -30,7 +31,7 @@ def random_value(rng):
         # Python gives the same hash to numbers that are 2**61 - 1 apart.
         bases = [0, 97, 2**63, -(2**63), 2**64, 2**64 + 2**61 - 1, 10**40]
         return rng.choice(bases) + rng.randint(-2, 2)
-    stem = "x" * rng.choice([0, 0, 5, 6, 7, 8, 14, 15, 300])
+    stem = "x" * rng.choice([0, 0, 5, 6, 7, 8, 14, 15, 16, 300])
     return stem + "".join(rng.choices("ab\0 é\xa0\u3000\ud800\udfff\U0001f600", k=rng.randrange(4)))
 
 

@@ -13,15 +13,27 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def progress_bar(wanted: bool = True) -> Iterator[Callable[[int, int | None], None]]:
-    """Yields a function to call with the bytes done and their total, if that is known."""
+def progress_bar(
+    wanted: bool = True, of_bytes: bool = True
+) -> Iterator[Callable[[int, int | None], None]]:
+    """Yields a function to call with how much is done and the total, if that is known."""
     if not (wanted and sys.stderr.isatty()):
         yield lambda done, total: None
         return
     from rich.console import Console
-    from rich.progress import BarColumn, DownloadColumn, Progress, TimeElapsedColumn
+    from rich.progress import (
+        BarColumn,
+        DownloadColumn,
+        Progress,
+        TaskProgressColumn,
+        TimeElapsedColumn,
+    )
 
-    columns = BarColumn(), DownloadColumn(), TimeElapsedColumn()
+    columns = (
+        BarColumn(),
+        DownloadColumn() if of_bytes else TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
         task = progress.add_task("", total=None)

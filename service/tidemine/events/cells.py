@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tidemine.baskets import Longs
-from tidemine.events.columns import Column
+from tidemine.events.columns import Column, running
 from tidemine.events.lines import Chunk, too_long
 from tidemine.events.records import Spans
 from tidemine.events.source import Source
@@ -40,6 +40,9 @@ class Cutter:
 
     def lists(self, chunk: Chunk) -> tuple[Column, Longs]:
         """Rows of any length."""
+        is_plain = chunk.data and b'"' not in chunk.data and self._delimiter in ",;\t|"
+        if is_plain and not self._open:
+            return _unquoted_lists(chunk, self._delimiter)
         cells, offsets, lines = [], [0], []
         for row, line in self._rows(chunk):
             cells += row
@@ -96,6 +99,23 @@ class Cutter:
             next(split([*(line.rstrip() + "\n" for line in lines), '"'], self._delimiter, True))
         except csv.Error:
             raise self._source.error(_UNCLOSED, first) from None
+
+
+def _unquoted_lists(chunk: Chunk, delimiter: str) -> tuple[Column, Longs]:
+    """Without quotes, each delimiter or line end ends a cell, and no row needs a Python object."""
+    data, line_ends = np.frombuffer(chunk.data, np.uint8), chunk.line_ends()
+    line_starts = np.append(0, line_ends[:-1] + 1)
+    is_mark = data == ord(delimiter)
+    filled = np.logical_or.reduceat((data > ord(" ")) & (data < 128) & ~is_mark, line_starts)
+    for line in np.flatnonzero(~filled).tolist():
+        text = chunk.data[line_starts[line] : line_ends[line]].decode()
+        filled[line] = bool(text.replace(delimiter, "").strip())
+    is_mark[line_ends] = True
+    ends = np.flatnonzero(is_mark)
+    lengths = np.diff(ends, prepend=-1) - 1
+    counts = np.diff(ends.searchsorted(line_ends), prepend=-1)
+    cells = Spans(data, ends - lengths, lengths).take(np.flatnonzero(filled.repeat(counts)))
+    return Column.of(cells, running(counts[filled])), chunk.first + np.flatnonzero(filled)
 
 
 def _spans(cells: list[str]) -> Spans:

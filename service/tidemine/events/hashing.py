@@ -1,49 +1,117 @@
-"""Hashes of text, for the tables that number it."""
+"""The open hash table that numbers text, within a batch and within a window.
+
+A slot is a key of two words, and a form above a number. Text of up to 16 bytes is its own key, so
+finding it reads nothing else. The key of longer text holds a hash, and a match has to be checked.
+"""
 
 import secrets
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy import uint64
 
-from tidemine.baskets import Bytes
-from tidemine.jit import step
+from tidemine.baskets import Bytes, Longs
+from tidemine.jit import in_place_kernel, step
 
 SEED = secrets.randbits(62)
 """Numbers follow first appearance whatever the seed. It keeps input from aiming at one slot."""
+HASHED = 18
+"""The form of a key that is not all of its text. That of any other text is its length plus one."""
+
+_HEAD, _TAIL, _TAG = range(3)
+WIDTH = 3
 _MIX = uint64(0x9E3779B97F4A7C15)
+
+
+class Key(NamedTuple):
+    head: Any
+    tail: Any
+    form: int
+
+
+def empty_slots(entries: int) -> Longs:
+    """A power of two, which so many entries fill less than half."""
+    return np.zeros((1 << (2 * entries).bit_length(), WIDTH), np.int64)
 
 
 @step
 def word(data: Bytes, at: int, left: int) -> Any:
-    """The next eight bytes as one number, or as many as are `left`."""
+    """The next eight bytes as one number, or as many as are `left`.
+
+    Lengths are seldom predicted, so it reads eight bytes somewhere in `data` whatever is left.
+    """
     value = uint64(0)
-    if not left:
-        return value
     if len(data) >= 8:
         first = min(at, len(data) - 8)
         for k in range(8):  # compiles to one load
             value |= uint64(data[uint64(first + k)]) << uint64(8 * k)
-        value >>= uint64(8 * (at - first))
-    else:
-        for k in range(8):  # a fixed count, since a branch on the length is seldom predicted
+        value >>= uint64(8 * (at - first) & 63)
+    elif at < len(data):
+        for k in range(8):
             value |= uint64(data[uint64(min(at + k, len(data) - 1))]) << uint64(8 * k)
-    return value if left >= 8 else value & ((uint64(1) << uint64(8 * left)) - uint64(1))
+    half = uint64(4 * max(min(left, 8), 0))  # a shift by all 64 bits is undefined
+    return value & ~(~uint64(0) << half << half)
 
 
 @step
 def mix(digest: Any, value: Any) -> Any:
-    return (digest ^ (digest >> uint64(29)) ^ value) * _MIX
+    return np.int64((uint64(digest) ^ (uint64(digest) >> uint64(29)) ^ uint64(value)) * _MIX)
 
 
 @step
-def digest_of(data: Bytes, start: int, length: int, seed: int) -> Any:
-    digest = uint64(seed + length)
-    for k in range(0, length, 8):
+def text_key(data: Bytes, start: int, length: int, seed: int) -> Key:
+    head = np.int64(word(data, start, length))
+    if length <= 16:
+        return Key(head, np.int64(word(data, start + 8, length - 8)), length + 1)
+    digest = seed + length
+    for k in range(8, length, 8):
         digest = mix(digest, word(data, start + k, length - k))
-    return digest
+    return Key(head, digest, HASHED)
 
 
 @step
-def home(digest: Any, slots: int) -> Any:
-    """The first slot to try, among a power of two."""
-    return ((digest ^ (digest >> uint64(32))) * _MIX >> uint64(32)) & uint64(slots - 1)
+def home(slots: Longs, key: Key, seed: int) -> int:
+    """The first slot to try."""
+    digest = uint64(mix(mix(seed + key.form, key.head), key.tail))
+    spread: Any = np.int64((digest ^ (digest >> uint64(32))) * _MIX >> uint64(32))
+    return int(spread & (len(slots) - 1))
+
+
+@step
+def probe(slots: Longs, slot: int, key: Key) -> int:
+    """From this slot on, and round the end, the first that is empty or has the key."""
+    while True:
+        slot &= len(slots) - 1
+        at = uint64(slot)
+        head, tail, form = slots[at, _HEAD], slots[at, _TAIL], slots[at, _TAG] >> 32
+        if not ((head ^ key.head) | (tail ^ key.tail) | (form ^ key.form)) or not form:
+            return slot
+        slot += 1
+
+
+@step
+def number_in(slots: Longs, slot: int) -> int:
+    """-1 for an empty slot."""
+    return int(slots[uint64(slot), _TAG] & 0xFFFFFFFF) - 1
+
+
+@step
+def fill(slots: Longs, slot: int, key: Key, number: int) -> None:
+    slots[slot, _HEAD], slots[slot, _TAIL] = key.head, key.tail
+    slots[slot, _TAG] = (key.form << 32) | (number + 1)
+
+
+@step
+def copy_slot(slots: Longs, source: int, target: Longs, seed: int) -> None:
+    if slots[source, _TAG]:
+        key = Key(slots[source, _HEAD], slots[source, _TAIL], slots[source, _TAG] >> 32)
+        slot = home(target, key, seed)
+        while target[slot, _TAG]:
+            slot = (slot + 1) & (len(target) - 1)
+        fill(target, slot, key, number_in(slots, source))
+
+
+@in_place_kernel
+def copy_slots(slots: Longs, target: Longs, seed: int) -> None:
+    for slot in range(len(slots)):
+        copy_slot(slots, slot, target, seed)

@@ -1,15 +1,28 @@
 """Numbers the distinct strings of a batch, so that each becomes a Python object only once."""
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import uint64
 
 from tidemine.baskets import Bytes, Ints, Longs
-from tidemine.events.hashing import SEED, digest_of, home, word
+from tidemine.events.hashing import (
+    HASHED,
+    SEED,
+    copy_slots,
+    empty_slots,
+    fill,
+    home,
+    number_in,
+    probe,
+    text_key,
+    word,
+)
 from tidemine.events.records import Spans
-from tidemine.jit import kernel, step
+from tidemine.jit import in_place_kernel, kernel, step
+
+_FIRST_ROOM = 4000
 
 
 class Interned(NamedTuple):
@@ -22,18 +35,31 @@ class Interned(NamedTuple):
 
 def intern(spans: Spans, binary: bool = False) -> Interned:
     """With `binary`, a string that is not text is named by its bytes in hexadecimal."""
-    codes = np.empty(spans.size, np.int32)
-    firsts = np.empty(spans.size, np.int64)
-    slots = np.zeros(1 << (2 * spans.size).bit_length(), np.int32)
     frozen = spans.frozen()
-    count, size = _number(*frozen, SEED, slots, np.empty(spans.size, np.uint64), firsts, codes)
-    joined = np.empty(size + count, np.uint8)
-    padded = _join(*frozen, firsts[:count], joined)
+    codes, firsts = _distinct(frozen)
+    count = len(firsts)
+    joined = np.empty(spans.lengths.take(firsts).sum() + count, np.uint8)
+    padded = _join(*frozen, firsts, joined)
     with suppress(UnicodeDecodeError):
         names = str(joined[:-1].data, "utf-8").split("\0")
         if len(names) == count:
             return Interned(codes, list(map(str.strip, names)) if padded else names, [])
-    return Interned(codes, *_singly(spans.take(firsts[:count]), binary))
+    return Interned(codes, *_singly(spans.take(firsts), binary))
+
+
+def _distinct(spans: Spans) -> tuple[Ints, Longs]:
+    """Each string's code, and each code's first string."""
+    codes, firsts = np.empty(spans.size, np.int32), np.empty(spans.size, np.int64)
+    # The table grows with the distinct strings, so that it stays in the processor's cache.
+    slots = empty_slots(min(spans.size, _FIRST_ROOM))
+    done = count = 0
+    while True:
+        done, count = _number(*spans, SEED, slots, firsts, codes, done, count)
+        if done == spans.size:
+            return codes, firsts[:count]
+        larger = empty_slots(min(spans.size, 6 * count))
+        copy_slots(slots, larger, SEED)
+        slots = larger
 
 
 def _singly(distinct: Spans, binary: bool) -> tuple[list[str], list[int]]:
@@ -52,46 +78,44 @@ def _singly(distinct: Spans, binary: bool) -> tuple[list[str], list[int]]:
     return names, garbled
 
 
-@step
-def _same_tail(data: Bytes, start: int, other: int, length: int) -> bool:
-    k = 8
-    while k < length and word(data, start + k, length - k) == word(data, other + k, length - k):
-        k += 8
-    return k >= length
-
-
-@kernel
+@in_place_kernel
 def _number(
     data: Bytes,
     starts: Longs,
     lengths: Longs,
     seed: int,
-    slots: Ints,
-    heads: Any,
+    slots: Longs,
     firsts: Longs,
     codes: Ints,
+    done: int,
+    count: int,
 ) -> tuple[int, int]:
-    """Fills `codes`, and each code's first string. Gives their number and their total length."""
-    count = size = 0
-    mask = uint64(len(slots) - 1)
-    for i in range(len(starts)):
-        start, length = starts[i], lengths[i]
-        head = word(data, start, length)
-        slot = home(digest_of(data, start, length, seed), len(slots))
-        while slots[slot]:
-            code = uint64(slots[slot] - 1)
-            first = uint64(firsts[code])
-            is_like = heads[code] == head and lengths[first] == length
-            if is_like and _same_tail(data, start, starts[first], length):
+    """Fills `codes` and `firsts` while there are slots, and gives how many of each."""
+    for i in range(done, len(starts)):
+        start, length = starts[uint64(i)], lengths[uint64(i)]
+        key = text_key(data, start, length, seed)
+        slot = probe(slots, home(slots, key, seed), key)
+        while key.form == HASHED and number_in(slots, slot) >= 0:
+            first = firsts[number_in(slots, slot)]
+            if lengths[first] == length and _same(data, start, starts[first], length):
                 break
-            slot = (slot + uint64(1)) & mask
-        if slots[slot] == 0:
-            heads[count], firsts[count] = head, i
+            slot = probe(slots, slot + 1, key)
+        if number_in(slots, slot) < 0:
+            if 2 * count >= len(slots):
+                return i, count
+            fill(slots, slot, key, count)
+            firsts[count] = i
             count += 1
-            size += length
-            slots[slot] = count
-        codes[i] = slots[slot] - 1
-    return count, size
+        codes[uint64(i)] = number_in(slots, slot)
+    return len(starts), count
+
+
+@step
+def _same(data: Bytes, start: int, other: int, length: int) -> bool:
+    k = 0
+    while k < length and word(data, start + k, length - k) == word(data, other + k, length - k):
+        k += 8
+    return k >= length
 
 
 @kernel

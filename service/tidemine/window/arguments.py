@@ -16,7 +16,8 @@ from tidemine.baskets import Baskets, Item, Longs
 from tidemine.errors import InputError
 from tidemine.events.frames import as_list, is_frame, one_hot
 from tidemine.events.times import read_time
-from tidemine.window.vocabulary import Vocabulary, clean, clean_all
+from tidemine.names import clean
+from tidemine.window.vocabulary import Vocabulary, clean_all
 
 _PLAIN_BASKETS = frozenset([list, tuple, set, frozenset])
 _EPOCH_SIZES = np.array([10**11, 10**14, 10**17])

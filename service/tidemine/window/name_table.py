@@ -6,13 +6,25 @@ holds a short name itself, so most lookups touch no other object.
 Only an exact str, int or None is read, so no Python code runs. Any other value is UNSETTLED.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import uint64
 
 from tidemine.baskets import Bools, Ints, Longs
-from tidemine.events.hashing import digest_of, home, mix, word
+from tidemine.events.hashing import (
+    HASHED,
+    WIDTH,
+    Key,
+    copy_slot,
+    copy_slots,
+    fill,
+    home,
+    mix,
+    number_in,
+    probe,
+    text_key,
+)
 from tidemine.jit import in_place_kernel, object_kernel, routine, step
 from tidemine.window import cpython
 from tidemine.window.cpython import INT, LIST, NONE, STR, TUPLE, prefetch, type_of
@@ -22,11 +34,8 @@ BLANK, UNSETTLED = -1, -2
 NOT_LISTS, NO_MEMORY = -1, -2
 """In place of the number of unsettled values."""
 
-# A slot is a key, and a form above an id. A form of 0 is an empty slot, and 1 to 8 is the length
-# of a text whose bytes are the key. An int is its own key. Any other name's key is a hash.
-_KEY, _TAG = 0, 1
-_INT, _HASHED = 9, 10
-_FORM_SHIFT, _ID_MASK = 32, 2**32 - 1
+_INT = 1
+"""The form of an int that is its own key. Empty text would have it, but is no name."""
 _AHEAD = 32
 _FAILED = -3
 _SPACES = np.array([code for code in range(0x3001) if chr(code).isspace()])
@@ -42,10 +51,6 @@ class _Table(NamedTuple):
     kinds: Longs
     answer: Longs
     """A cell for C functions to write to."""
-
-
-def empty_slots(names: int) -> Longs:
-    return np.zeros((1 << (2 * names).bit_length(), 2), np.int64)
 
 
 @object_kernel
@@ -70,15 +75,14 @@ def number(
     if total < 0:
         return offsets, ids, slots, NOT_LISTS
     objects = np.empty(total, np.int64)
-    scratch, answer = np.empty((_AHEAD, 2), np.int64), np.empty(1, np.int64)
+    scratch, answer = np.empty((_AHEAD, 4), np.int64), np.empty(1, np.int64)
     _gather(lists, picks, kinds, offsets, objects)
     unsettled = 0
     for start in range(0, total, _AHEAD):
         stop = min(start + _AHEAD, total)
         while add and 2 * (cpython.list_size(names) - free[0] + stop - start) > len(slots):
-            larger = np.zeros((2 * len(slots), 2), np.int64)
-            for slot in range(len(slots)):
-                _move(slots, slot, larger, seed)
+            larger = np.zeros((2 * len(slots), WIDTH), np.int64)
+            copy_slots(slots, larger, seed)
             slots = larger
         table = _Table(slots, names, free, seed, kinds, answer)
         left = _number_run(table, objects, start, stop, scratch, ids, add)
@@ -91,8 +95,8 @@ def number(
 @in_place_kernel
 def copy_wanted(slots: Longs, wanted: Bools, target: Longs, seed: int) -> None:
     for slot in range(len(slots)):
-        if slots[slot, _TAG] and wanted[slots[slot, _TAG] & _ID_MASK]:
-            _move(slots, slot, target, seed)
+        if number_in(slots, slot) >= 0 and wanted[number_in(slots, slot)]:
+            copy_slot(slots, slot, target, seed)
 
 
 @routine
@@ -132,21 +136,30 @@ def _gather(lists: int, picks: Ints, kinds: Longs, offsets: Longs, objects: Long
 def _number_run(
     table: _Table, objects: Longs, start: int, stop: int, scratch: Longs, ids: Ints, add: bool
 ) -> int:
-    """Work out a few keys while their slots and the next objects arrive, then look them up."""
+    """Work out a few keys while their slots and the next objects arrive, then look them up.
+
+    A row of `scratch` is a key and its first slot.
+    """
     collecting = cpython.disable_collector()
     slots = table.slots
-    for i in range(start, stop):
-        _fetch(objects[uint64(min(i + _AHEAD, len(objects) - 1))])
-        key, form = _describe(table, objects[uint64(i)])
-        scratch[uint64(i - start), _KEY], scratch[uint64(i - start), _TAG] = key, form
-        prefetch(slots.ctypes.data + slots.strides[0] * _home(slots, key, table.seed))
     for k in range(stop - start):
-        if scratch[k, _TAG] == _HASHED:
-            _fetch_match(table, scratch[k, _KEY])
+        _fetch(objects[uint64(min(start + k + _AHEAD, len(objects) - 1))])
+        key = _key_of(table, objects[uint64(start + k)])
+        slot = home(slots, key, table.seed)
+        prefetch(slots.ctypes.data + slots.strides[0] * slot)
+        prefetch(slots.ctypes.data + slots.strides[0] * (slot + 1))
+        scratch[k, 0], scratch[k, 1], scratch[k, 2] = key
+        scratch[k, 3] = slot
+    # A hashed key is checked against its name, which is one more object to wait for.
+    for k in range(stop - start):
+        key, slot = _noted(scratch, k)
+        code = number_in(slots, probe(slots, slot, key)) if key.form == HASHED else -1
+        if code >= 0:
+            _fetch(cpython.list_item(table.names, code))
     unsettled = 0
     for i in range(start, stop):
-        key, form = scratch[uint64(i - start), _KEY], scratch[uint64(i - start), _TAG]
-        code = _look_up(table, objects[uint64(i)], key, form, add) if form > 0 else form
+        key, slot = _noted(scratch, i - start)
+        code = _look_up(table, objects[uint64(i)], key, slot, add) if key.form > 0 else key.form
         if code == _FAILED:
             cpython.clear_error()
             unsettled = NO_MEMORY
@@ -159,43 +172,39 @@ def _number_run(
 
 
 @step
-def _describe(table: _Table, value: int) -> tuple[int, int]:
-    """A value's key, and its form or else BLANK or UNSETTLED."""
-    answer = np.int64(table.answer.ctypes.data)
+def _noted(scratch: Longs, k: int) -> tuple[Key, int]:
+    row = uint64(k)
+    return Key(scratch[row, 0], scratch[row, 1], scratch[row, 2]), scratch[row, 3]
+
+
+@step
+def _key_of(table: _Table, value: int) -> Key:
+    """In place of a form, it may have BLANK, UNSETTLED or _FAILED."""
+    answer = table.answer.ctypes.data
     if type_of(value) == table.kinds[STR]:
         address = cpython.text_utf8(value, answer)
         if not address:
             cpython.clear_error()
-            return _describe_unencodable(value, table.seed)
+            return _unencodable_key(value, table.seed)
         length = table.answer[0]
         text = cpython.bytes_at(address, length + 1)  # it ends in a zero
-        if length > 8:
-            return np.int64(digest_of(text, 0, length, table.seed)), _HASHED
-        return np.int64(word(text, 0, length)), length or BLANK
+        return text_key(text, 0, length, table.seed) if length else Key(0, 0, BLANK)
     if type_of(value) == table.kinds[INT]:
         table.answer[0] = 0
-        key = cpython.int_value(value, answer)
-        return (cpython.hash_of(value), _HASHED) if table.answer[0] else (key, _INT)
-    return 0, BLANK if value == table.kinds[NONE] else UNSETTLED
+        small = cpython.int_value(value, answer)
+        return Key(cpython.hash_of(value), 0, HASHED) if table.answer[0] else Key(small, 0, _INT)
+    return Key(0, 0, BLANK if value == table.kinds[NONE] else UNSETTLED)
 
 
 @step
-def _describe_unencodable(text: int, seed: int) -> tuple[int, int]:
+def _unencodable_key(text: int, seed: int) -> Key:
     """Either it holds a surrogate, which UTF-8 cannot, or there was no memory to encode it."""
-    digest, has_surrogate = uint64(seed), False
+    digest, has_surrogate = seed, False
     for k in range(cpython.text_size(text)):
         character = cpython.text_character(text, k)
         has_surrogate |= 0xD800 <= character <= 0xDFFF
-        digest = mix(digest, uint64(character))
-    return np.int64(digest), _HASHED if has_surrogate else _FAILED
-
-
-@step
-def _fetch_match(table: _Table, key: int) -> None:
-    """Ask early for the name that a hashed key will most likely be compared with."""
-    slot = _home(table.slots, key, table.seed)
-    if table.slots[slot, _TAG] and table.slots[slot, _KEY] == key:
-        _fetch(cpython.list_item(table.names, table.slots[slot, _TAG] & _ID_MASK))
+        digest = mix(digest, character)
+    return Key(digest, 0, HASHED if has_surrogate else _FAILED)
 
 
 @step
@@ -205,23 +214,22 @@ def _fetch(value: int) -> None:
 
 
 @step
-def _look_up(table: _Table, value: int, key: int, form: int, add: bool) -> int:
+def _look_up(table: _Table, value: int, key: Key, slot: int, add: bool) -> int:
     slots = table.slots
-    slot = _home(slots, key, table.seed)
-    while slots[slot, _TAG]:
-        if slots[slot, _KEY] == key and slots[slot, _TAG] >> _FORM_SHIFT == form:
-            code: int = slots[slot, _TAG] & _ID_MASK
-            if form != _HASHED:
-                return code
-            same = cpython.compare(value, cpython.list_item(table.names, code), cpython.EQUAL)
-            if same:
-                return code if same > 0 else _FAILED
-        slot = (slot + uint64(1)) & uint64(len(slots) - 1)
+    slot = probe(slots, slot, key)
+    while number_in(slots, slot) >= 0:
+        code = number_in(slots, slot)
+        if key.form != HASHED:
+            return code
+        same = cpython.compare(value, cpython.list_item(table.names, code), cpython.EQUAL)
+        if same:
+            return code if same > 0 else _FAILED
+        slot = probe(slots, slot + 1, key)
     if type_of(value) == table.kinds[STR] and _is_padded(value):
         return UNSETTLED
     code = _enlist(table, value) if add else BLANK
     if code >= 0:
-        slots[slot, _KEY], slots[slot, _TAG] = key, form << _FORM_SHIFT | code
+        fill(slots, slot, key, code)
     return code
 
 
@@ -247,17 +255,3 @@ def _enlist(table: _Table, name: int) -> int:
     free[0] -= 1
     cpython.add_reference(name)
     return _FAILED if cpython.list_set(table.names, code, name) else code
-
-
-@step
-def _home(slots: Longs, key: int, seed: int) -> Any:
-    return home(mix(uint64(seed), uint64(key)), len(slots))
-
-
-@step
-def _move(slots: Longs, source: int, target: Longs, seed: int) -> None:
-    if slots[source, _TAG]:
-        slot = _home(target, slots[source, _KEY], seed)
-        while target[slot, _TAG]:
-            slot = (slot + uint64(1)) & uint64(len(target) - 1)
-        target[slot, _KEY], target[slot, _TAG] = slots[source, _KEY], slots[source, _TAG]

@@ -2,43 +2,27 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from numbers import Integral
-from reprlib import repr as short
 from typing import Any
 
 import numpy as np
 
 from tidemine.baskets import NO_BASKETS, Baskets, Bools, Ints, Item
-from tidemine.errors import InputError
-from tidemine.events.hashing import SEED
+from tidemine.events.hashing import SEED, empty_slots
 from tidemine.jit import kernel
+from tidemine.names import clean
 from tidemine.window.cpython import KINDS
 from tidemine.window.name_table import (
     NO_MEMORY,
     NOT_LISTS,
     UNSETTLED,
     copy_wanted,
-    empty_slots,
     number,
 )
 
 _FREE = ""
 """The name of an id that is not in use. No real name is blank."""
 _EVERY = NO_BASKETS.items
-
-
-def clean(value: Any) -> Item | None:
-    """The name that a caller's value stands for, or None for a missing or blank one."""
-    if isinstance(value, str):
-        return str.strip(value) or None
-    if _is_integer(type(value)):
-        return int(value)
-    # pandas.NA is known by name, since pandas may not be installed.
-    if value is None or type(value).__name__ == "NAType":
-        return None
-    if isinstance(value, float | np.floating) and np.isnan(value):
-        return None
-    raise InputError(f"{short(value)} is a {type(value).__name__}, not a str or an int")
+_INTEGERS = {int, *(np.dtype(code).type for code in np.typecodes["AllInteger"])}
 
 
 def clean_all(values: list[Any]) -> list[Item | None]:
@@ -46,13 +30,9 @@ def clean_all(values: list[Any]) -> list[Item | None]:
     kinds = set(map(type, values))
     if all(issubclass(kind, str) for kind in kinds):
         return [name or None for name in map(str.strip, values)]
-    if all(map(_is_integer, kinds)):
+    if kinds <= _INTEGERS:
         return list(map(int, values))
     return list(map(clean, values))
-
-
-def _is_integer(kind: type) -> bool:
-    return issubclass(kind, Integral) and not issubclass(kind, bool | np.timedelta64)
 
 
 class Vocabulary:
