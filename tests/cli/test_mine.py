@@ -90,7 +90,16 @@ def test_known_rules(mine):
     found = rules(mine("abc abc ab d d", "--min-count 2 --format json"))
     assert ("a>b" in found, "ac>b" in found) == (True, False)
     row = table(mine("ab ab c", "--min-count 2 --format csv --show rules"))[0]
-    assert list(row.values()) == ["a", "b", "2", "2", str(2 / 3), "1.0", "1.5"]
+    assert list(row.values()) == [
+        "a",
+        "b",
+        "2",
+        "2",
+        "2",
+        *map(str, (2 / 3, 1.0, 1.5, 2 / 9, "inf", 1.0)),
+        row["p_value"],
+    ]
+    assert float(row["p_value"]) == pytest.approx(1 / 3)
 
 
 def test_two_equal_baskets_of_forty_items_are_one_itemset(mine):

@@ -91,7 +91,7 @@ def test_nothing_frequent_gives_the_usual_shape():
     snapshot = Miner(min_count=9).update(baskets("ab c"))
     assert list(snapshot.closed()) == list(snapshot.rules()) == list(snapshot.frequent()) == []
     assert list(snapshot.closed().to_pandas()) == ["items", "count", "support", "maximal"]
-    assert snapshot.rules().to_pandas().shape == (0, 7)
+    assert snapshot.rules().to_pandas().shape == (0, 12)
 
 
 @pytest.mark.parametrize("support", [0, -1, 5, "abc", float("nan"), "1e999999999"])

@@ -20,7 +20,7 @@ def random_settings(rng):
         "min_support": [None, None, "2%", 0.1, 0.3],
         "top": [None, None, None, 1, 7, 60],
         "max_itemsets": [10**6, 10**6, 10**6, 3, 25],
-        "rules": ["productive", "productive", "single"],
+        "rules": ["productive", "productive", "single", "basis"],
         "min_confidence": [0, 0.5, 0.75],
         "min_lift": [None, None, 1, 1.25],
     }
@@ -102,7 +102,7 @@ def test_changes_lead_from_one_report_to_the_next(seed):
 
     earlier = None
     for snapshot, _ in stream(seed):
-        report = Report(snapshot)
+        report = Report(snapshot, earlier)
         if earlier:
             changes = report.since(earlier)
             old, new = rows(earlier.itemsets, earlier.rules), rows(report.itemsets, report.rules)

@@ -64,6 +64,32 @@ def test_a_reader_of_diffs_holds_the_snapshot_and_brute_force(script, size, slid
     assert set(cluster.reader.segments) == ({e["s"] for e in script} if split else {None})
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        {"rules": "all"},
+        {"rules": "basis", "max_p_value": 1},
+        {"max_p_value": 0.6},
+        {"consequent": "a"},
+        {"containing": "b", "rules": "all", "min_length": 3},
+        {"max_length": 2},
+    ],
+    ids=str,
+)
+@settings(max_examples=25)
+@given(script=events, size=st.integers(1, 15), slide=st.integers(1, 6))
+def test_a_reader_holds_the_snapshot_for_any_kind_and_constraint(wanted, script, size, slide):
+    common = {"window": size, "flush_size": slide, "min_count": 2, **wanted}
+    snapshots = [
+        f.messages[0].value for f in Cluster(snapshot_every=0, **common).run(script).flushes
+    ]
+    cluster, held = Cluster(**common), []
+    cluster.after_commit = lambda _: held.extend(encode(cluster.reader.segments[None].results()))
+    cluster.run(script)
+    assert held == snapshots
+
+
 def test_a_diff_in_full():
     cluster = Cluster(window=4, min_count=2, flush_size=4).run(baskets("ac ac d d ab ab a d"))
     assert cluster.messages[1] == {
@@ -77,9 +103,11 @@ def test_a_diff_in_full():
         ],
         "rules": [
             {"antecedent": ["a"], "consequent": ["b"], "count": 2, "antecedent_count": 3,
-             "support": 0.5, "confidence": 2 / 3, "lift": 4 / 3},
+             "support": 0.5, "confidence": 2 / 3, "lift": 4 / 3,
+             "leverage": 1 / 8, "conviction": 1.5, "jaccard": 2 / 3},
             {"antecedent": ["b"], "consequent": ["a"], "count": 2, "antecedent_count": 2,
-             "support": 0.5, "confidence": 1.0, "lift": 4 / 3},
+             "support": 0.5, "confidence": 1.0, "lift": 4 / 3,
+             "leverage": 1 / 8, "conviction": None, "jaccard": 2 / 3},
         ],
         "dropped_itemsets": [{"items": ["a", "c"]}, {"items": ["d"]}],
         "dropped_rules": [

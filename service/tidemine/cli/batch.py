@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from tempfile import SpooledTemporaryFile
 
 import click
-import numpy as np
 
 from tidemine.cli.compiling import announcing_compilation
 from tidemine.cli.printing import Listing, print_listings
@@ -48,6 +47,8 @@ def _needed(settings: MineSettings) -> MineSettings:
         spared["flush_size"] = None
     if not settings.prints_rules:
         spared["rules"] = "none"
+    elif settings.format == "csv" or settings.sort_by == "p_value":
+        spared["max_p_value"] = settings.max_p_value or 1
     return settings.model_copy(update=spared)
 
 
@@ -77,7 +78,9 @@ def _require_complete(segments: Iterable[tuple[str | None, Segment]], when: str 
     name, segment = max(limited, key=lambda named: named[1].report.rules_min_count)
     fits = segment.report.rules_min_count
     where = "the window" if name is None else f"segment {name!r}"
-    what = "itemsets" if segment.snapshot.limited else "rules"
+    subsets = segment.snapshot.patterns.subsets
+    has_room = not (segment.snapshot.limited or (subsets and subsets.min_count == fits))
+    what = "rules" if has_room else "itemsets"
     raise TooManyPatterns(
         f"{where} has more {what} than --max-{what} allows{when}: --min-count {fits} fits", fits
     )
@@ -86,10 +89,9 @@ def _require_complete(segments: Iterable[tuple[str | None, Segment]], when: str 
 def _listing(results: Results, segment: Segment, settings: MineSettings) -> Listing:
     if settings.itemsets == "frequent":
         return Listing(results, segment.snapshot.frequent_batches())
-    closed = segment.report.itemsets
     if settings.itemsets == "maximal":
-        return Listing(results, [closed.take(np.flatnonzero(closed.maximal))])
-    return Listing(results, [closed])
+        return Listing(results, [segment.snapshot.maximal()])
+    return Listing(results, [segment.report.itemsets])
 
 
 def _hint(segments: list[Segment], settings: MineSettings) -> str | None:
@@ -99,7 +101,8 @@ def _hint(segments: list[Segment], settings: MineSettings) -> str | None:
     if not any(segment.report.itemsets for segment in segments):
         least = min(segment.snapshot.min_count for segment in segments)
         return (
-            f"No itemset is in {least:,} or more transactions: "
+            f"No itemset {'that meets the constraints ' * settings.is_constrained}"
+            f"is in {least:,} or more transactions: "
             "try a lower --min-count or --min-support."
         )
     if settings.show == "rules" and not any(segment.report.rules for segment in segments):

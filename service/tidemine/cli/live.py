@@ -9,8 +9,11 @@ from rich.panel import Panel
 from rich.text import Text
 
 from tidemine.cli import view
+from tidemine.cli.printing import narrowed
 from tidemine.cli.text import printable
 from tidemine.mining.results import Itemsets
+from tidemine.settings.constraints import Constraints
+from tidemine.settings.output import ViewSettings
 from tidemine.stream.messages import Results, Uncounted
 from tidemine.stream.reader import Reader
 
@@ -21,7 +24,15 @@ _TABLE_HEAD_LINES = 4
 class LiveView:
     """Call `show` as often as is handy. The last results stay on the screen at the end."""
 
-    def __init__(self, title: str, console: Console | None = None) -> None:
+    def __init__(
+        self,
+        title: str,
+        console: Console | None = None,
+        *,
+        choice: ViewSettings | None = None,
+        wanted: Constraints | None = None,
+    ) -> None:
+        self._choice, self._wanted = choice or ViewSettings(), wanted or Constraints()
         self._title = printable(title)
         self._console = console or Console()
         self._live = Live(console=self._console, auto_refresh=False)
@@ -75,19 +86,22 @@ class LiveView:
         largest = sorted(reader.segments.values(), key=lambda held: -held.header.window.size)
         if not largest:
             return self._head([Text("no transactions", "dim")], note)
-        results = largest[0].results()
+        results = narrowed(largest[0].results(), self._wanted)
         lines = _summary(results)
         if len(largest) > 1:
             others = (f"{h.header.segment} {h.header.window.size:,}" for h in largest[1:30])
             lines.append(Text(printable(f"{len(largest) - 1} more: " + ", ".join(others)), "dim"))
         tables: list[RenderableType] = []
         spare = self._console.height - len(lines) - 3
-        rows = max(1, spare // (2 if results.rules else 1) - _TABLE_HEAD_LINES)
-        if results.itemsets:
-            title = view.counted("closed itemset", len(results.itemsets), rows)
-            tables += "", view.itemset_table(results.itemsets, title, rows, live=True)
-        if results.rules:
-            tables += "", view.rule_table(results.rules, rows, live=True)
+        itemsets = results.itemsets if self._choice.show != "rules" else None
+        rules = results.rules if self._choice.show != "itemsets" else None
+        rows = max(1, spare // (2 if itemsets and rules else 1) - _TABLE_HEAD_LINES)
+        rows = min(rows, self._choice.limit or rows)
+        if itemsets:
+            title = view.counted("closed itemset", len(itemsets), rows)
+            tables += "", view.itemset_table(itemsets, title, rows, live=True)
+        if rules:
+            tables += "", view.rule_table(rules, rows, self._choice.sort_by, live=True)
         return Group(self._head(lines, note), *tables)
 
     def _head(self, lines: list[Text], note: str) -> Panel:

@@ -2,15 +2,19 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from tidemine.cli import spreadsheet
 from tidemine.mining.results import Itemsets
-from tidemine.settings.output import Format, OutputSettings
+from tidemine.settings.constraints import Constraints
+from tidemine.settings.output import Format, OutputSettings, ViewSettings
+from tidemine.settings.validation import validated
 from tidemine.stream.encoding import stream_snapshot
 from tidemine.stream.messages import Results
 
 _UNWRAPPED = 100_000
+_TABLE_ROWS = 20
 
 
 class Listing(NamedTuple):
@@ -20,23 +24,57 @@ class Listing(NamedTuple):
     itemsets: Iterable[Itemsets]
 
 
-def print_results(results: Iterable[Results], format: Format) -> None:
+def narrowed(results: Results, wanted: Constraints) -> Results:
+    """With only the itemsets and rules that meet the constraints."""
+    itemsets, rules = results.itemsets, results.rules
+    return replace(
+        results,
+        itemsets=None if itemsets is None else itemsets.meeting(wanted),
+        rules=None if rules is None else rules.meeting(wanted),
+    )
+
+
+def print_results(
+    results: Iterable[Results], format: Format, choice: ViewSettings | None = None
+) -> None:
+    chosen = choice.model_dump(include=set(ViewSettings.model_fields)) if choice else {}
+    output = validated(OutputSettings, {"format": format, **chosen})
     listings = [Listing(one, [one.itemsets] if one.itemsets is not None else []) for one in results]
     segmented = any(listing.results.header.segment is not None for listing in listings)
-    print_listings(listings, OutputSettings(format=format), segmented)
+    print_listings(listings, output, segmented)
 
 
 def print_listings(listings: list[Listing], output: OutputSettings, segmented: bool) -> None:
+    if output.format != "table":
+        listings = [_chosen(listing, output) for listing in listings]
     if output.format == "table":
         _print_tables(listings, output)
     elif output.format == "csv":
-        sys.stdout.buffer.writelines(_csv(listings, output.show or "itemsets", segmented))
+        kind: spreadsheet.Kind = "rules" if output.prints_rules else "itemsets"
+        sys.stdout.buffer.writelines(_csv(listings, kind, segmented))
     else:
         for listing in listings:
             sys.stdout.buffer.writelines(stream_snapshot(*listing))
             sys.stdout.buffer.write(b"\n")
     # A closed pipe must show now, where it is handled, and not as Python exits.
     sys.stdout.flush()
+
+
+def _chosen(listing: Listing, output: OutputSettings) -> Listing:
+    """The rows that `--sort-by` and `--limit` ask for."""
+    results, itemsets = listing
+    if (rules := results.rules) is not None:
+        rules = rules.sorted_by(output.sort_by) if output.sort_by else rules
+        results = replace(results, rules=rules[: output.limit])
+    return Listing(results, _first(itemsets, output.limit) if output.limit else itemsets)
+
+
+def _first(batches: Iterable[Itemsets], rows: int) -> Iterator[Itemsets]:
+    for batch in batches:
+        yield batch[:rows]
+        rows -= len(batch)
+        if rows <= 0:
+            return
 
 
 def _csv(
@@ -55,12 +93,13 @@ def _print_tables(listings: list[Listing], output: OutputSettings) -> None:
     from tidemine.cli import view
 
     console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED)
+    limit = output.limit or _TABLE_ROWS
     for number, (results, batches) in enumerate(listings):
         console.line(number > 0)
         console.print(view.window_line(results.header))
         if output.show != "rules":
             console.line()
-            console.print(view.itemset_listing(batches, output.itemsets, output.limit))
+            console.print(view.itemset_listing(batches, output.itemsets, limit))
         if output.show != "itemsets" and results.rules is not None:
             console.line()
-            console.print(view.rule_table(results.rules, output.limit))
+            console.print(view.rule_table(results.rules, limit, output.sort_by))

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 from tidemine.baskets import Item
 from tidemine.cli.text import printable
 from tidemine.mining.results import Itemsets, Rules
-from tidemine.stream.encoding import columns_of, lists_of
+from tidemine.stream.encoding import columns_of
 from tidemine.stream.messages import ItemsetRow, RuleRow
 from tidemine.stream.rows import Texts, write_rows
 
@@ -21,10 +21,13 @@ def heading(kind: Kind, segmented: bool) -> bytes:
 
 
 def lines(patterns: Itemsets | Rules, segment: str | None) -> bytes | memoryview:
-    lists, columns = lists_of(patterns), columns_of(patterns)
-    template = b",".join([b'"%"'] * len(lists) + [b"%"] * len(columns)) + b"\n"
+    lacking = b""
+    if isinstance(patterns, Rules):
+        lacking = b"," if patterns.p_values is None else b""
+    lists, columns = patterns.sides, columns_of(patterns, every_count=True).values()
+    template = b",".join([b'"%"'] * len(lists) + [b"%"] * len(columns)) + lacking + b"\n"
     names = Texts.of([_as_text(name) + b"|" for name in patterns.names])
-    body = write_rows(template, names, lists, columns).data
+    body = write_rows(template, names, lists, columns, infinity=b"inf").data
     if segment is None:
         return body
     start = b'"' + _as_text(segment) + b'",'

@@ -15,11 +15,13 @@ from rich.text import Text
 from tidemine.baskets import Baskets
 from tidemine.cli.text import printable
 from tidemine.mining.results import Itemsets, Rules
-from tidemine.stream.encoding import Patterns, lists_of
+from tidemine.settings.mining import Measure
+from tidemine.stream.encoding import Patterns
 from tidemine.stream.messages import Header
 
 ACCENT = "cyan"
 _SHORTEST_NAME = 8
+_STYLES = {"confidence": ".1%", "lift": ",.2f", "leverage": ".3g", "p_value": ".2g"}
 
 
 @dataclass(frozen=True)
@@ -102,19 +104,30 @@ def itemset_table(itemsets: Itemsets, title: str, limit: int, live: bool = False
     return Group(Text(title, "bold"), table)
 
 
-def rule_table(rules: Rules, limit: int, live: bool = False) -> RenderableType:
-    """By leverage: confidence or lift alone would fill the top with rare coincidences."""
-    title = counted("rule", len(rules), limit)
+def rule_table(
+    rules: Rules, limit: int, sort_by: Measure | None = None, live: bool = False
+) -> RenderableType:
+    """By leverage, unless told: confidence or lift would fill the top with rare coincidences."""
     if not rules:
-        return Text(title, "bold")
-    confidence, lift = rules.measure("confidence"), rules.measure("lift")
-    table = _table(["count", "confidence", "lift"], live)
+        return Text(counted("rule", 0, limit), "bold")
+    best = rules.take(rules.ranking(sort_by or "leverage")[: 2 * limit])
+    shown = best.without_mirrors()
+    is_all = len(best) == len(rules) and len(shown) <= limit
+    title = Text(counted("rule", len(rules), len(rules) if is_all else limit), "bold")
+    if len(shown) < len(best):
+        title.append(", mirror images once", "not bold dim")
+    measures: list[Measure] = ["confidence", "lift"]
+    if sort_by and sort_by not in (*measures, "support"):
+        measures.append(sort_by)
+    table = _table(["count", *measures], live)
     table.add_column("rule", ratio=1, overflow="fold")
-    for row in np.argsort(rules.counts * (1 / lift - 1), kind="stable")[:limit]:
-        rule = Phrase([names_in(rules, side, row) for side in lists_of(rules)])
-        figures = f"{rules.counts[row]:,}", f"{confidence[row]:.1%}", f"{lift[row]:,.2f}"
-        table.add_row(*figures, rule if live else rule.text())
-    return Group(Text(title, "bold"), table)
+    for row in range(min(limit, len(shown))):
+        rule = Phrase([names_in(shown, side, row) or ["(any)"] for side in shown.sides])
+        figures = (
+            format(shown.measures[name][row], _STYLES.get(name, ",.2f")) for name in measures
+        )
+        table.add_row(f"{shown.counts[row]:,}", *figures, rule if live else rule.text())
+    return Group(title, table)
 
 
 def counted(noun: str, total: int, shown: int) -> str:

@@ -5,7 +5,7 @@ import numpy as np
 from tidemine.baskets import Baskets, Ints, Longs, Words
 from tidemine.jit import in_place_kernel, routine, step, view
 from tidemine.mining.arrays import Codes
-from tidemine.mining.bits import ONE, bit, popcount, lowest_bit
+from tidemine.mining.bits import ONE, bit, lowest_bit, popcount
 from tidemine.mining.lanes import prefetch
 from tidemine.mining.store import NO_BITMAP, Index, transaction
 

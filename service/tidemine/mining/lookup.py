@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.baskets import Baskets, Ints, Longs
+from tidemine.baskets import Baskets, Bools, Ints, Longs
 from tidemine.jit import in_place_kernel, step
 
 ABSENT = -1
@@ -22,18 +22,31 @@ class Lookup(NamedTuple):
     """0, or the high half of a list's hash and then its row plus one."""
 
 
-def lookup_of(lists: Baskets, most_rows: int) -> Lookup:
-    """A lookup with room for `most_rows`, holding the lists, which are distinct."""
-    lookup = Lookup(*lists, np.zeros(1 << (most_rows * 3 // 2).bit_length(), np.int64))
-    _enter_all(lookup)
+def lookup_of(offsets: Longs, items: Ints, rows: int) -> Lookup:
+    """A lookup that holds the first `rows` lists, which are distinct. The rest is its room."""
+    lookup = Lookup(offsets, items, np.zeros(1 << (len(offsets) * 3 // 2).bit_length(), np.int64))
+    _enter_all(lookup, rows)
     return lookup
 
 
 def match(wanted: Baskets, among: Baskets) -> Longs:
     """For each wanted list, the row that is equal to it, or ABSENT."""
     rows = np.empty(wanted.size, np.int64)
-    _find_all(lookup_of(among, among.size), *wanted, rows)
+    _find_all(lookup_of(*among, among.size), *wanted, rows)
     return rows
+
+
+def paired(left: Baskets, right: Baskets) -> Baskets:
+    """Each left list and then the right one, whose items are made negative to tell them apart."""
+    offsets = left.offsets + right.offsets
+    items = np.empty(offsets[-1], np.int32)
+    _pair(*left, *right, items)
+    return Baskets(offsets, items)
+
+
+def marked_in(lists: Baskets, is_marked: Bools) -> Longs:
+    """How many of each list's items are marked."""
+    return np.diff(np.append(0, is_marked[lists.items].cumsum())[lists.offsets])
 
 
 @step
@@ -82,8 +95,8 @@ def find(lookup: Lookup, items: Ints, hashed: int, without: int) -> int:
 
 
 @in_place_kernel
-def _enter_all(lookup: Lookup) -> None:
-    for row in range(len(lookup.offsets) - 1):
+def _enter_all(lookup: Lookup, rows: int) -> None:
+    for row in range(rows):
         enter(lookup, row, list_hash(lookup.items[lookup.offsets[row] : lookup.offsets[row + 1]]))
 
 
@@ -92,3 +105,15 @@ def _find_all(lookup: Lookup, offsets: Longs, items: Ints, rows: Longs) -> None:
     for k in range(len(rows)):
         wanted = items[offsets[k] : offsets[k + 1]]
         rows[k] = find(lookup, wanted, list_hash(wanted), len(wanted))
+
+
+@in_place_kernel
+def _pair(offsets: Longs, items: Ints, right_offsets: Longs, right: Ints, out: Ints) -> None:
+    for row in range(len(offsets) - 1):
+        k, j = offsets[row], right_offsets[row]
+        while k < offsets[row + 1]:
+            out[k + j] = items[k]
+            k += 1
+        while j < right_offsets[row + 1]:
+            out[k + j] = ~right[j]
+            j += 1

@@ -1,95 +1,194 @@
 """The fixed order of items and rows, which makes a window's results independent of its history."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tidemine.baskets import Baskets, Ints, Item, Longs
-from tidemine.jit import in_place_kernel
+from tidemine.jit import in_place_kernel, kernel, step
 
-_SHORT = 24
-"""Up to this length, a list is sorted by insertion."""
+_NO_ROWS = np.zeros(0, np.int64)
 
 
-def alphabetize(lists: Baskets, names: Sequence[Item]) -> tuple[Baskets, list[Item], Longs]:
-    """Renumber the names in use in sorted order, numbers before text, and sort each list.
+class Names(list[Item]):
+    """Distinct names in their fixed order. They never change, and many flushes may share them."""
 
-    Also gives those names, and their former numbers.
+    def __init__(self, names: Sequence[Item] = ()) -> None:
+        super().__init__(names)
+        self.memo: dict[str, Any] = {}
+        """For whatever follows from the names alone."""
+
+
+class Spelling(NamedTuple):
+    names: Names
+    places: Ints
+    """For each of a table's labels, its place among the names."""
+
+    def spell(self, lists: Baskets, rows: Longs, without: Longs = _NO_ROWS) -> Baskets:
+        """Some lists of labels, as sorted places.
+
+        `without` names for each a sublist to leave out. The lists must then be sorted by label.
+        """
+        return Baskets(*_spell(*lists, rows, without, self.places))
+
+
+class Alphabet:
+    """Keeps a table's growing list of names sorted, numbers before text. Any thread may use it."""
+
+    def __init__(self, labels: Sequence[Item]) -> None:
+        self.labels = labels
+        self._known = Spelling(Names(), np.zeros(0, np.int32))
+
+    def spelling(self) -> Spelling:
+        known = self._known
+        if added := self.labels[len(known.places) :]:
+            try:
+                known = _extended(known, added, None)
+            except TypeError:
+                known = _extended(known, added, lambda name: (isinstance(name, str), name))
+            self._known = known
+        return known
+
+
+def _extended(known: Spelling, added: Sequence[Item], key: Any) -> Spelling:
+    """An item that left the window and came back has two labels, and one place."""
+    old, new, slots, places = known.names, [], [], {}
+    for name in sorted(set(added), key=key):
+        slot = bisect_left(old, key(name) if key else name, key=key) if old else 0
+        places[name] = slot + len(new)
+        if slot == len(old) or old[slot] != name:
+            new.append(name)
+            slots.append(slot)
+    shifts = np.bincount(np.array(slots, np.int64), minlength=len(old)).cumsum()
+    moved = known.places + shifts[known.places]
+    every = np.concatenate([moved, [places[name] for name in added]], dtype=np.int32)
+    return Spelling(Names(sorted(old + new, key=key)) if new else old, every)
+
+
+def row_order(counts: Ints, first: Baskets, second: Baskets) -> Longs:
+    """Rows by falling count, and then by their two lists.
+
+    NumPy sorts integers that hold the count, as many items as fit, and the row. Few ties are left.
     """
-    used = np.flatnonzero(np.bincount(lists.items)).tolist()
-    try:
-        used.sort(key=names.__getitem__)
-    except TypeError:
-        used.sort(key=lambda code: (isinstance(names[code], str), names[code]))
-    former = np.array(used, np.int64)
-    codes = np.empty(len(names), np.int32)
-    codes[former] = np.arange(len(former))
-    items = codes[lists.items]
-    _sort_short_lists(lists.offsets, items)
-    for row in np.flatnonzero(np.diff(lists.offsets) > _SHORT).tolist():
-        items[lists.offsets[row] : lists.offsets[row + 1]].sort()
-    return Baskets(lists.offsets, items), [names[code] for code in used], former
+    keys = np.empty(len(counts), np.int64)
+    row_bits = len(counts).bit_length()
+    _pack(counts, *first, row_bits, keys)
+    keys.sort()
+    _break_ties(*first, *second, row_bits, keys)
+    return keys
 
 
-def row_order(counts: Ints, lists: Baskets) -> Longs:
-    """Rows by falling count, and then by their lists, which are distinct and have no item below -1.
-
-    Each round sorts the rows that are still tied by as many further items as fit in one integer.
-    """
-    order, places = np.arange(len(counts)), np.arange(len(counts))
-    groups = (counts.max(initial=0) - counts).astype(np.int64)
-    item_bits, done = (int(lists.items.max(initial=0)) + 2).bit_length(), 0
-    while len(places) > 1:
-        fitting = (63 - int(groups.max()).bit_length()) // item_bits
-        rows = order[places]
-        _append_items(groups, *lists, rows, done, fitting, item_bits)
-        by_key = np.argsort(groups)
-        order[places], keys = rows[by_key], groups[by_key]
-        starts = np.concatenate(([True], keys[1:] != keys[:-1], [True]))
-        tied = ~(starts[1:] & starts[:-1])
-        places, groups, done = places[tied], np.cumsum(starts[:-1][tied]), done + fitting
-    return order
+@step
+def next_gap(gap: int) -> int:
+    """Shell's sort, which needs no memory, goes through these gaps from the length down to 0."""
+    return 0 if gap <= 1 else 1 if gap < 10 else gap * 5 // 11
 
 
-def joined(left: Baskets, right: Baskets) -> Baskets:
-    """Each left list, then -1, then the right list."""
-    offsets = left.offsets + right.offsets + np.arange(left.size + 1)
-    items = np.full(offsets[-1], -1, np.int32)
-    _place(*left, offsets, items)
-    _place(*right, offsets[1:] - np.diff(right.offsets), items)
-    return Baskets(offsets, items)
+@step
+def sort(items: Ints) -> None:
+    gap = next_gap(len(items))
+    while gap:
+        for k in range(gap, len(items)):
+            item, at = items[k], k
+            while at >= gap and items[at - gap] > item:
+                items[at] = items[at - gap]
+                at -= gap
+            items[at] = item
+        gap = next_gap(gap)
 
 
-@in_place_kernel
-def _place(offsets: Longs, items: Ints, starts: Longs, target: Ints) -> None:
-    for row in range(len(offsets) - 1):
-        k, shift = offsets[row], starts[row] - offsets[row]
-        while k < offsets[row + 1]:
-            target[k + shift] = items[k]
-            k += 1
+@kernel
+def _spell(
+    offsets: Longs, items: Ints, rows: Longs, without: Longs, places: Ints
+) -> tuple[Longs, Ints]:
+    ends = np.empty(len(rows) + 1, np.int64)
+    end = ends[0] = 0
+    for i, row in enumerate(rows):
+        end += offsets[row + 1] - offsets[row]
+        if len(without):
+            end -= offsets[without[i] + 1] - offsets[without[i]]
+        ends[i + 1] = end
+    spelled = np.empty(end, np.int32)
+    _spell_into(offsets, items, rows, without, places, ends, spelled)
+    return ends, spelled
 
 
-@in_place_kernel
-def _sort_short_lists(offsets: Longs, items: Ints) -> None:
-    for row in range(len(offsets) - 1):
-        start, stop = offsets[row], offsets[row + 1]
-        if stop - start <= _SHORT:
-            for k in range(start + 1, stop):
-                item, at = items[k], k
-                while at > start and items[at - 1] > item:
-                    items[at] = items[at - 1]
-                    at -= 1
-                items[at] = item
-
-
-@in_place_kernel
-def _append_items(
-    keys: Longs, offsets: Longs, items: Ints, rows: Longs, skip: int, take: int, bits: int
+@step
+def _spell_into(
+    offsets: Longs, items: Ints, rows: Longs, without: Longs, places: Ints, ends: Longs, out: Ints
 ) -> None:
-    for k, row in enumerate(rows):
-        start = offsets[row] + skip
-        present = max(0, min(take, offsets[row + 1] - start))
-        key = keys[k]
+    for i, row in enumerate(rows):
+        skip = stop = 0
+        if len(without):
+            skip, stop = offsets[without[i]], offsets[without[i] + 1]
+        end = ends[i]
+        for at in range(offsets[row], offsets[row + 1]):
+            if skip < stop and items[skip] == items[at]:
+                skip += 1
+            else:
+                out[end] = places[items[at]]
+                end += 1
+        sort(out[ends[i] : end])
+
+
+@step
+def _bits_above(values: Ints) -> int:
+    """How many bits hold any of the values plus one."""
+    most, bits = 0, 1
+    for value in values:
+        most = max(most, value)
+    while (most + 1) >> bits:
+        bits += 1
+    return bits
+
+
+@in_place_kernel
+def _pack(counts: Ints, offsets: Longs, items: Ints, row_bits: int, keys: Longs) -> None:
+    count_bits, item_bits = _bits_above(counts), _bits_above(items)
+    fitting = (63 - row_bits - count_bits) // item_bits
+    for row, count in enumerate(counts):
+        key, start = (1 << count_bits) - 1 - count, offsets[row]
+        present = min(fitting, offsets[row + 1] - start)
         for at in range(start, start + present):
-            key = (key << bits) | (items[at] + 2)
-        keys[k] = key << (bits * (take - present))
+            key = (key << item_bits) | (items[at] + 1)
+        keys[row] = (key << (item_bits * (fitting - present) + row_bits)) | row
+
+
+@in_place_kernel
+def _break_ties(
+    offsets: Longs, items: Ints, more_offsets: Longs, more_items: Ints, row_bits: int, keys: Longs
+) -> None:
+    """Turn sorted keys into their rows, in full order."""
+    start = stop = 0
+    while start < len(keys):
+        head = keys[start] >> row_bits
+        while stop < len(keys) and keys[stop] >> row_bits == head:
+            keys[stop] -= head << row_bits
+            stop += 1
+        gap = next_gap(stop - start)
+        while gap:
+            for k in range(start + gap, stop):
+                row, at = keys[k], k
+                while at - gap >= start:
+                    other = keys[at - gap]
+                    lead = _lead(offsets, items, other, row)
+                    if (lead or _lead(more_offsets, more_items, other, row)) <= 0:
+                        break
+                    keys[at] = other
+                    at -= gap
+                keys[at] = row
+            gap = next_gap(gap)
+        start = stop
+
+
+@step
+def _lead(offsets: Longs, items: Ints, row: int, other: int) -> int:
+    """Positive if the row's list comes after the other's, and 0 if they are equal."""
+    mine, theirs = offsets[row], offsets[other]
+    length, rival = offsets[row + 1] - mine, offsets[other + 1] - theirs
+    for k in range(min(length, rival)):
+        if items[mine + k] != items[theirs + k]:
+            return int(items[mine + k] - items[theirs + k])
+    return int(length - rival)

@@ -1,8 +1,8 @@
 """Itemsets and rules as sequences, held in columns. A row becomes a Python object on demand."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, overload
@@ -10,8 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, overload
 import numpy as np
 
 from tidemine.baskets import Baskets, Bools, Floats, Ints, Item, Longs
-from tidemine.mining.lookup import match
-from tidemine.mining.ordering import joined, row_order
+from tidemine.errors import SettingsError
+from tidemine.mining.lookup import marked_in, match, paired
+from tidemine.mining.measures import MEASURES, RATIOS, ratios
+from tidemine.mining.ordering import row_order
+from tidemine.settings.constraints import Constraints
+from tidemine.settings.mining import Measure
+from tidemine.settings.validation import validated
 
 if TYPE_CHECKING:
     import pandas
@@ -30,23 +35,38 @@ class Rule(NamedTuple):
     consequent: tuple[Item, ...]
     count: int  # type: ignore[assignment]
     antecedent_count: int
+    consequent_count: int
     support: float
     confidence: float
     lift: float
+    leverage: float
+    conviction: float
+    jaccard: float
+    p_value: float | None = None
+    """None only in rules that were read from messages without it."""
+
+
+def is_among(names: Sequence[Item], items: Collection[Item]) -> Bools:
+    return np.fromiter(map(set(items).__contains__, names), np.bool_, len(names))
+
+
+def has_length(offsets: Longs, wanted: Constraints) -> Bools:
+    lengths, (shortest, longest) = np.diff(offsets), wanted.lengths
+    return (shortest <= lengths) & (lengths <= longest)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Rows(Sequence[Row]):
     names: Sequence[Item]
-    """Sorted. Item lists hold places in it, in rising order."""
+    """Sorted, and not all in use. Item lists hold places in it, in rising order."""
     counts: Ints
     size: int
     """The window's size."""
 
     @property
     @abstractmethod
-    def identities(self) -> Baskets:
-        """For each row, a list of items that tells it from the others."""
+    def sides(self) -> list[Baskets]:
+        """The one or two lists of items that tell a row from the others."""
 
     @abstractmethod
     def take(self, rows: Longs) -> Self: ...
@@ -59,15 +79,45 @@ class Rows(Sequence[Row]):
 
     def sorted(self) -> Self:
         """By falling count, and then by items."""
-        return self.take(row_order(self.counts, self.identities))
+        if len(self) < 2:
+            return self
+        return self.take(row_order(self.counts, self.sides[0], self.sides[-1]))
+
+    def where(self, **constraints: Any) -> Self:
+        """The rows that meet these constraints, which are named as the miner's are."""
+        return self.meeting(validated(Constraints, constraints))
+
+    def meeting(self, wanted: Constraints) -> Self:
+        return self.take(np.flatnonzero(self.meets(wanted))) if wanted.is_constrained else self
+
+    def meets(self, wanted: Constraints) -> Bools:
+        sides = self.sides
+        meets = has_length(np.sum([side.offsets for side in sides], axis=0), wanted)
+        demands = [
+            (sides, wanted.containing),
+            (sides[:1], wanted.antecedent),
+            (sides[-1:], wanted.consequent),
+        ]
+        for lists, items in demands:
+            if items:
+                is_named = is_among(self.names, items)
+                meets &= sum(marked_in(side, is_named) for side in lists) == len(items)
+        return meets
 
     def places_in(self, other: Self) -> Longs:
         """For each row, where the other has the same items, or -1."""
-        offsets, items = self.identities
-        if self.names != other.names:
-            theirs = {name: code for code, name in enumerate(other.names)}
-            items = np.array([*(theirs.get(name, -2) for name in self.names), -1], np.int32)[items]
-        return match(Baskets(offsets, items), other.identities)
+        mine, theirs = self.sides, other.sides
+        if self.names is not other.names:
+            places = dict(zip(other.names, range(len(other.names)), strict=True))
+            codes = np.array([places.get(name, len(places)) for name in self.names], np.int32)
+            mine = [Baskets(offsets, codes[items]) for offsets, items in mine]
+        if len(mine) == 1:
+            return match(mine[0], theirs[0])
+        return match(paired(*mine), paired(*theirs))
+
+    def named(self, lists: Baskets) -> list[tuple[Item, ...]]:
+        items = tuple(map(self.names.__getitem__, lists.items.tolist()))
+        return [items[start:stop] for start, stop in pairwise(lists.offsets.tolist())]
 
     def to_pandas(self) -> "pandas.DataFrame":
         import pandas
@@ -84,7 +134,8 @@ class Rows(Sequence[Row]):
     def __getitem__(self, at: int | slice) -> Row | Self:
         rows = range(len(self))[at]
         if isinstance(rows, range):
-            return self.take(np.arange(rows.start, rows.stop, rows.step))
+            is_all = rows == range(len(self))
+            return self if is_all else self.take(np.arange(rows.start, rows.stop, rows.step))
         return next(self.take(np.array([rows]))._objects())
 
     def __iter__(self) -> Iterator[Row]:
@@ -98,10 +149,6 @@ class Rows(Sequence[Row]):
         rest = [f"... {len(self) - 10:,} more"] if len(self) > 10 else []
         return "[" + ",\n ".join([*map(repr, self[:10]), *rest]) + "]"
 
-    def _named(self, lists: Baskets) -> list[tuple[Item, ...]]:
-        items = tuple(map(self.names.__getitem__, lists.items.tolist()))
-        return [items[start:stop] for start, stop in pairwise(lists.offsets.tolist())]
-
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Itemsets(Rows[Itemset]):
@@ -109,8 +156,8 @@ class Itemsets(Rows[Itemset]):
     maximal: Bools
 
     @property
-    def identities(self) -> Baskets:
-        return self.items
+    def sides(self) -> list[Baskets]:
+        return [self.items]
 
     def take(self, rows: Longs) -> "Itemsets":
         return Itemsets(
@@ -122,34 +169,15 @@ class Itemsets(Rows[Itemset]):
         )
 
     def _objects(self) -> Iterator[Itemset]:
-        return map(Itemset, self._named(self.items), self.counts.tolist())
+        return map(Itemset, self.named(self.items), self.counts.tolist())
 
     def _columns(self) -> dict[str, Any]:
         return {
-            "items": self._named(self.items),
+            "items": self.named(self.items),
             "count": self.counts.astype(np.int64),
             "support": self.counts / max(self.size, 1),
             "maximal": self.maximal,
         }
-
-
-class DeferredItemsets(Itemsets):
-    """Itemsets whose length is known, and whose columns are made when they are first read."""
-
-    def __init__(self, length: int, make: Callable[[], Itemsets]) -> None:
-        vars(self).update(_length=length, _make=make)
-
-    def __len__(self) -> int:
-        return int(vars(self)["_length"])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return partial(Itemsets, **vars(vars(self)["_make"]())), ()
-
-    def __getattr__(self, column: str) -> Any:
-        if column not in self.__dataclass_fields__:
-            raise AttributeError(column)
-        vars(self).update(vars(vars(self)["_make"]()))
-        return vars(self)[column]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -158,36 +186,55 @@ class Rules(Rows[Rule]):
     consequents: Baskets
     antecedent_counts: Ints
     consequent_counts: Ints
+    p_values: Floats | None
+    stands_alone: bool
+    """Whether a reader needs the consequents' counts, since the itemsets would not tell it."""
 
-    @cached_property
-    def identities(self) -> Baskets:
-        return joined(self.antecedents, self.consequents)
+    @property
+    def sides(self) -> list[Baskets]:
+        return [self.antecedents, self.consequents]
 
-    def take(self, rows: Longs) -> Self:
-        return replace(
-            self,
+    def take(self, rows: Longs) -> "Rules":
+        return Rules(
+            names=self.names,
+            size=self.size,
             antecedents=self.antecedents.take(rows),
             consequents=self.consequents.take(rows),
             counts=self.counts[rows],
             antecedent_counts=self.antecedent_counts[rows],
             consequent_counts=self.consequent_counts[rows],
+            p_values=None if self.p_values is None else self.p_values[rows],
+            stands_alone=self.stands_alone,
         )
 
-    def ratio(self, measure: str) -> tuple[Longs, Longs]:
-        """A measure in exact arithmetic, as numerators and denominators."""
-        both, left = self.counts.astype(np.int64), self.antecedent_counts.astype(np.int64)
-        match measure:
-            case "support":
-                return both, np.full_like(both, self.size)
-            case "confidence":
-                return both, left
-            case "lift":
-                return both * self.size, left * self.consequent_counts
-        raise KeyError(measure)
+    @cached_property
+    def measures(self) -> dict[Measure, Floats]:
+        values = ratios(self.counts, self.antecedent_counts, self.consequent_counts, self.size)
+        measures = dict(zip(RATIOS, values, strict=True))
+        if self.p_values is not None:
+            measures["p_value"] = self.p_values
+        return measures
 
-    def measure(self, name: str) -> Floats:
-        numerators, denominators = self.ratio(name)
-        return numerators / denominators
+    def sorted_by(self, measure: Measure) -> "Rules":
+        """The best first: the lowest p-values, or the highest of another measure.
+
+        Ties go to the higher confidence, and then stay in order. Slice the result to limit it.
+        """
+        return self.take(self.ranking(measure))
+
+    def ranking(self, measure: Measure) -> Longs:
+        if measure not in MEASURES:
+            raise SettingsError(f"rules sort by one of {', '.join(MEASURES)}, not {measure!r}")
+        if measure not in self.measures and self:
+            raise SettingsError("the job publishes no p-values: run it with --max-p-value 1")
+        values = self.measures.get(measure, np.zeros(0))
+        keys = -self.measures["confidence"], values if measure == "p_value" else -values
+        return np.lexsort(keys)
+
+    def without_mirrors(self) -> "Rules":
+        """Of X => Y and Y => X, only the one that comes first."""
+        mirrors = match(paired(*self.sides[::-1]), paired(*self.sides))
+        return self.take(np.flatnonzero((mirrors < 0) | (mirrors > np.arange(len(self)))))
 
     def _objects(self) -> Iterator[Rule]:
         antecedents, consequents, *numbers = self._columns().values()
@@ -195,9 +242,38 @@ class Rules(Rows[Rule]):
 
     def _columns(self) -> dict[str, Any]:
         return {
-            "antecedent": self._named(self.antecedents),
-            "consequent": self._named(self.consequents),
+            "antecedent": self.named(self.antecedents),
+            "consequent": self.named(self.consequents),
             "count": self.counts.astype(np.int64),
             "antecedent_count": self.antecedent_counts.astype(np.int64),
-            **{name: self.measure(name) for name in ("support", "confidence", "lift")},
+            "consequent_count": self.consequent_counts.astype(np.int64),
+            **{str(name): values for name, values in self.measures.items()},
         }
+
+
+class _Deferred:
+    """Rows whose number is known, and whose columns are made when they are first read."""
+
+    def __init__(self, length: int, make: Callable[[], Any]) -> None:
+        vars(self).update(_length=length, _make=make)
+
+    def __len__(self) -> int:
+        return int(vars(self)["_length"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        made = vars(self)["_make"]()
+        return partial(type(made), **{f.name: getattr(made, f.name) for f in fields(made)}), ()
+
+    def __getattr__(self, column: str) -> Any:
+        if column not in getattr(type(self), "__dataclass_fields__", ()):
+            raise AttributeError(column)
+        vars(self).update(vars(vars(self)["_make"]()))
+        return vars(self)[column]
+
+
+class DeferredItemsets(_Deferred, Itemsets):
+    pass
+
+
+class DeferredRules(_Deferred, Rules):
+    pass

@@ -1,116 +1,156 @@
 """Association rules, from the closed itemsets alone."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.baskets import NO_BASKETS, Baskets, Bools, Ints, Longs
-from tidemine.jit import in_place_kernel
-from tidemine.mining.family import FREQUENT, NEARLY_FREE, Family, build
-from tidemine.mining.results import Itemsets, Rules
+from tidemine.baskets import NO_BASKETS, Baskets, Bools, Bytes, Floats, Longs
+from tidemine.mining.arrays import Records
+from tidemine.mining.basis import basis
+from tidemine.mining.family import FREQUENT, NEARLY_FREE, Family, FamilyKeeper
+from tidemine.mining.finding import ANYWHERE, FOUND, LEFT, RIGHT, Finder, confidence_of
+from tidemine.mining.holders import NO_HOLDERS, Holders, holders_of
+from tidemine.mining.lookup import marked_in
+from tidemine.mining.measures import p_values
+from tidemine.mining.ordering import Spelling
+from tidemine.mining.patterns import Patterns
+from tidemine.mining.results import Rules, is_among
+from tidemine.settings.constraints import ANY_LENGTH
 from tidemine.settings.mining import MiningSettings
 
 _ROUNDING = 1e-12
-"""Floats settle a comparison unless its sides are this close, relatively."""
+"""Floats settle a comparison of lifts unless its sides are this close, relatively."""
+_P_ROUNDING = 1e-9
 _SPARE_ENTRIES = 1 << 22
 _ENTRIES_A_RULE = 8
 """With the former, the most items that the itemsets examined for rules may hold between them."""
+_NO_ROLES = np.zeros(0, np.uint8)
 
 
-class Derived(NamedTuple):
-    rules: Rules
+@dataclass(slots=True)
+class Derived:
+    """Rules as they were found: not yet named or sorted."""
+
+    patterns: Patterns
+    lists: Baskets
+    found: Records
+    p_values: Floats | None
     min_count: int
     """Above the itemsets' threshold if there were too many rules."""
+    era: object
+    """While it is the same, a rule keeps its `whole` and `choice`, by which `found` is sorted."""
+    stands_alone: bool
+
+    def rules(self, rows: Longs | None = None) -> Rules:
+        """Those in these rows, or all, in their fixed order."""
+        rows = np.arange(len(self.found)) if rows is None else rows
+        found, spelling = self.found.take(rows), self.patterns.spelling
+        wholes, antecedents = found["whole"].astype(np.int64), found["antecedent"].astype(np.int64)
+        return Rules(
+            names=spelling.names,
+            size=self.patterns.size,
+            antecedents=spelling.spell(self.lists, antecedents),
+            consequents=spelling.spell(self.lists, wholes, without=antecedents),
+            counts=found["count"].copy(),
+            antecedent_counts=found["antecedent_count"].copy(),
+            consequent_counts=found["consequent_count"].copy(),
+            p_values=None if self.p_values is None else self.p_values[rows],
+            stands_alone=self.stands_alone,
+        ).sorted()
 
 
-def derive(closed: Itemsets, min_count: int, settings: MiningSettings) -> Derived:
-    """The rules that the settings ask for, in their fixed order."""
-    if settings.rules == "none" or not closed:
-        return Derived(_no_rules(closed), min_count)
-    is_productive = settings.rules == "productive"
-    most_entries = _SPARE_ENTRIES + _ENTRIES_A_RULE * settings.max_rules
-    family, unfinished = build(closed, NEARLY_FREE if is_productive else FREQUENT, most_entries)
-    rules = _select(closed, family, is_productive, settings.min_confidence)
-    keep = _at_least(*rules.ratio("confidence"), settings.min_confidence)
-    if settings.min_lift is not None:
-        keep &= _at_least(*rules.ratio("lift"), settings.min_lift)
-    # The rules come by falling count.
-    rows = np.flatnonzero(keep)
-    if len(rows) > settings.max_rules:
-        unfinished = max(unfinished, int(rules.counts[rows[settings.max_rules]]))
-    rows = rows[rules.counts[rows] > unfinished]
-    rules = rules if len(rows) == len(rules) else rules.take(rows)
-    return Derived(rules.sorted(), max(min_count, unfinished + 1))
+def most_entries(settings: MiningSettings) -> int:
+    return min(_SPARE_ENTRIES + _ENTRIES_A_RULE * settings.max_rules, 2**31 - 1)
 
 
-def _no_rules(closed: Itemsets) -> Rules:
-    none = np.zeros(0, np.int32)
-    return Rules(
-        names=closed.names,
-        size=closed.size,
-        antecedents=NO_BASKETS,
-        consequents=NO_BASKETS,
-        counts=none,
-        antecedent_counts=none,
-        consequent_counts=none,
-    )
+def keeper_for(settings: MiningSettings, former: FamilyKeeper | None = None) -> FamilyKeeper:
+    """A keeper of the family that these settings' rules need: the former one if it is."""
+    kind = FREQUENT if settings.rules in ("single", "all") else NEARLY_FREE
+    longest = ANY_LENGTH if settings.rules == "basis" else settings.lengths[1]
+    shape = kind, most_entries(settings), longest
+    return former if former and former.shape == shape else FamilyKeeper(*shape)
 
 
-def _select(closed: Itemsets, family: Family, is_productive: bool, confidence: Fraction) -> Rules:
-    lookup, counts = family.lookup, family.itemsets["count"]
-    entries = lookup.offsets[family.progress[0]["itemsets"]]
-    best, found = np.empty((entries, 2), np.int32), np.empty((entries, 2), np.int32)
-    item_counts = np.empty(len(closed.names), np.int32)
-    least = float(confidence) * (1 - _ROUNDING)
-    total = _find_rules(family, is_productive, least, best, item_counts, found)
-    members, places = found[:total].T
-    consequents, antecedents = lookup.items[places], family.subsets[places].astype(np.int64)
-    return Rules(
-        names=closed.names,
-        size=closed.size,
-        antecedents=Baskets(lookup.offsets, lookup.items).take(antecedents),
-        consequents=Baskets(np.arange(total + 1), consequents),
-        counts=counts[members],
-        antecedent_counts=counts[antecedents],
-        consequent_counts=item_counts[consequents],
-    )
+def derive(patterns: Patterns, settings: MiningSettings, keeper: FamilyKeeper) -> Derived:
+    """The rules that the settings ask for. They have p-values if the settings limit those."""
+    alone = settings.is_constrained or settings.rules in ("all", "basis")
+    tested = None if settings.max_p_value is None else np.zeros(0)
+    if settings.rules == "none":
+        nothing = NO_BASKETS, np.zeros(0, FOUND), tested
+        return Derived(patterns, *nothing, patterns.min_count, None, alone)
+    patterns = patterns.with_subsets()
+    unfinished = keeper.follow(patterns.table, patterns.size, patterns.min_count)
+    family, min_count = keeper.family, max(patterns.min_count, unfinished + 1)
+    roles = _roles(patterns.spelling, settings) if settings.required else _NO_ROLES
+    derived = Derived(patterns, family.lists, np.zeros(0, FOUND), tested, min_count, None, alone)
+    if settings.rules == "basis":
+        holders = holders_of(family, len(patterns.table.names))
+        least = confidence_of(settings.min_confidence)
+        derived.lists, found, unfinished = basis(family, holders, least, most_entries(settings))
+        derived.min_count = max(min_count, unfinished + 1)
+        found = found[found["count"] >= derived.min_count]
+        found = found[_meets(derived.lists, found, roles, settings)]
+        _gather(derived, [found], family, holders, settings)
+    else:
+        derived.era = keeper.era
+        _gather(derived, Finder(family, settings, roles, min_count), family, NO_HOLDERS, settings)
+    return derived
 
 
-def _at_least(numerators: Longs, denominators: Longs, limit: Fraction) -> Bools:
-    ratios, rounded = numerators / denominators, float(limit)
-    enough = ratios >= rounded
-    close = np.flatnonzero(np.abs(ratios - rounded) <= rounded * _ROUNDING)
-    above, below = numerators[close].astype(object), denominators[close].astype(object)
-    enough[close] = above * limit.denominator >= below * limit.numerator
+def _gather(
+    derived: Derived,
+    chunks: Iterable[Records],
+    family: Family,
+    holders: Holders,
+    settings: MiningSettings,
+) -> None:
+    """Keep the rules that pass the limits on measures, from a count that leaves few enough."""
+    for found in chunks:
+        if settings.min_lift is not None:
+            found = found[_has_lift(found, derived.patterns.size, settings.min_lift)]
+        if derived.p_values is not None and settings.max_p_value is not None:
+            values = p_values(family, holders, derived.lists, found)
+            passes = values <= settings.max_p_value * (1 + _P_ROUNDING)
+            found, derived.p_values = found[passes], np.append(derived.p_values, values[passes])
+        derived.found = np.append(derived.found, found) if len(derived.found) else found
+        if (excess := len(derived.found) - settings.max_rules) > 0:
+            counts = derived.found["count"]
+            derived.min_count = int(np.partition(counts, excess - 1)[excess - 1]) + 1
+            rows = np.flatnonzero(counts >= derived.min_count)
+            derived.found = derived.found.take(rows)
+            if derived.p_values is not None:
+                derived.p_values = derived.p_values[rows]
+            if isinstance(chunks, Finder):
+                chunks.min_count = derived.min_count
+
+
+def _roles(spelling: Spelling, settings: MiningSettings) -> Bytes:
+    wanted = {ANYWHERE: settings.containing, LEFT: settings.antecedent, RIGHT: settings.consequent}
+    roles = np.zeros(len(spelling.names), np.uint8)
+    for role, items in wanted.items():
+        roles[is_among(spelling.names, items)] |= role
+    return roles[spelling.places]
+
+
+def _meets(lists: Baskets, found: Records, roles: Bytes, settings: MiningSettings) -> Bools:
+    wholes, antecedents, (shortest, longest) = found["whole"], found["antecedent"], settings.lengths
+    lengths = np.diff(lists.offsets)[wholes]
+    meets: Bools = (shortest <= lengths) & (lengths <= longest)
+    if settings.required:
+        meets &= marked_in(lists, roles > 0)[wholes] == len(settings.required)
+        meets &= marked_in(lists, roles & LEFT > 0)[antecedents] == len(settings.antecedent)
+        meets &= marked_in(lists, roles & RIGHT > 0)[antecedents] == 0
+    return meets
+
+
+def _has_lift(found: Records, size: int, least: Fraction) -> Bools:
+    above = found["count"].astype(np.int64) * size
+    below = found["antecedent_count"].astype(np.int64) * found["consequent_count"]
+    lifts, rounded = above / below, float(least)
+    enough: Bools = lifts >= rounded
+    close = np.flatnonzero(np.abs(lifts - rounded) <= rounded * _ROUNDING)
+    exact = above[close].astype(object), below[close].astype(object)
+    enough[close] = exact[0] * least.denominator >= exact[1] * least.numerator
     return enough
-
-
-@in_place_kernel
-def _find_rules(
-    family: Family, is_productive: bool, least: float, best: Ints, item_counts: Ints, found: Ints
-) -> int:
-    """List the members, and the places of their consequents, that make rules.
-
-    Beside each item of a member, `best` gets the highest confidence with which any subset of the
-    other items predicts it, as a numerator and a denominator.
-    """
-    offsets, total = family.lookup.offsets, 0
-    for member in family.members:
-        start, stop, count = offsets[member], offsets[member + 1], family.itemsets[member].count
-        if stop - start == 1:
-            item_counts[family.lookup.items[start]] = count
-        for at in range(start, stop):
-            above, below = count, family.itemsets[family.subsets[at]].count
-            is_rule = stop - start > 1 and above >= least * below
-            other = start
-            while is_productive and other < stop:
-                if other != at:
-                    simpler = offsets[family.subsets[other]] + at - start - (other < at)
-                    if np.int64(best[simpler, 0]) * below >= np.int64(above) * best[simpler, 1]:
-                        above, below, is_rule = best[simpler, 0], best[simpler, 1], False
-                other += 1
-            best[at, 0], best[at, 1] = above, below
-            found[total, 0], found[total, 1] = member, at
-            total += is_rule
-    return total

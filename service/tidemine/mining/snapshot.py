@@ -1,56 +1,26 @@
 """A window's patterns at one flush. It never changes, so any thread may read it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from tidemine.baskets import Baskets, Bools, Delta, Ints, Longs
+from tidemine.baskets import Delta, Item
 from tidemine.errors import TooManyPatterns
 from tidemine.mining import frequent
-from tidemine.mining.counting import count
-from tidemine.mining.ordering import alphabetize
+from tidemine.mining.crossing import crossers
+from tidemine.mining.patterns import Moves, Patterns
 from tidemine.mining.recommend.recommender import Recommending
 from tidemine.mining.results import DeferredItemsets, Itemset, Itemsets, Rules
-from tidemine.mining.rules import derive
-from tidemine.mining.store import Store
-from tidemine.mining.table import Table
+from tidemine.mining.rules import derive, keeper_for
+from tidemine.settings.constraints import Constraints
 from tidemine.settings.mining import MiningSettings, RuleKind
 from tidemine.settings.validation import validated
 
-
-class Patterns:
-    """The frequent rows of an engine's table, sorted on demand."""
-
-    def __init__(self, table: Table, size: int, min_count: int) -> None:
-        self.table, self.size, self.min_count = table, size, min_count
-
-    @cached_property
-    def is_frequent(self) -> Bools:
-        return self.table.counts >= self.min_count
-
-    @cached_property
-    def is_maximal(self) -> Bools:
-        return self.is_frequent & (self.table.extension_counts < self.min_count)
-
-    @cached_property
-    def closed(self) -> Itemsets:
-        return self._named[0].sorted()
-
-    def with_ids(self, itemsets: Itemsets) -> Baskets:
-        """Some of the closed itemsets, in the window's item ids."""
-        return Baskets(itemsets.items.offsets, self._named[1][itemsets.items.items])
-
-    @cached_property
-    def _named(self) -> tuple[Itemsets, Ints]:
-        table, rows = self.table, np.flatnonzero(self.is_frequent)
-        items, names, labels = alphabetize(table.itemsets.take(rows), table.names)
-        counts, maximal = table.counts[rows], self.is_maximal[rows]
-        itemsets = Itemsets(
-            names=names, size=self.size, items=items, counts=counts, maximal=maximal
-        )
-        return itemsets, table.item_ids[labels]
+_RULE_SETTINGS = ("min_confidence", "rules", "min_lift", "max_p_value", "max_rules")
 
 
 class Snapshot(Recommending):
@@ -81,10 +51,13 @@ class Snapshot(Recommending):
     def settings(self) -> MiningSettings:
         return self._settings
 
+    @property
+    def patterns(self) -> Patterns:
+        return self._now
+
     def require_complete(self) -> None:
         if self.limited:
-            limit = f"{self._settings.max_itemsets:,} closed itemsets"
-            raise _too_many(limit, "max_itemsets", self.min_count)
+            raise self._too_many("itemsets", self.min_count)
 
     def closed(self) -> Itemsets:
         """The frequent itemsets that have no superset with the same count."""
@@ -95,7 +68,7 @@ class Snapshot(Recommending):
         """The frequent itemsets that have no frequent superset."""
         now = self._now
         length = int(np.count_nonzero(now.is_maximal))
-        return DeferredItemsets(length, lambda: now.closed.take(np.flatnonzero(now.closed.maximal)))
+        return DeferredItemsets(length, lambda: now.itemsets(np.flatnonzero(now.is_maximal)))
 
     def frequent(self) -> Iterator[Itemset]:
         """Every frequent itemset, by falling count. There can be billions."""
@@ -104,37 +77,71 @@ class Snapshot(Recommending):
 
     def frequent_batches(self) -> Iterator[Itemsets]:
         """The same, some thousands at a time."""
-        return frequent.batches(self._now.closed)
+        wanted, closed = self._settings, self._now.of_any_length().closed
+        if wanted.max_length:
+            return iter([frequent.short_itemsets(closed, wanted.max_length).meeting(wanted)])
+        return (batch.meeting(wanted) for batch in frequent.batches(closed))
+
+    def generators(self) -> dict[tuple[Item, ...], list[tuple[Item, ...]]]:
+        """For each closed itemset, its smallest subsets that have the same count.
+
+        >>> from tidemine import Miner
+        >>> Miner(min_count=2).update([["a", "b"], ["a", "b"], ["c"]]).generators()
+        {('a', 'b'): [('a',), ('b',)]}
+        """
+        source = self._now.with_subsets().of_any_length()
+        if source.min_count > self.min_count:
+            raise self._too_many("itemsets", source.min_count)
+        starts, lists = frequent.generators(source.closed)
+        named, is_wanted = source.closed.named(lists), source.closed.meets(self._settings).tolist()
+        rows = zip(source.closed, pairwise(starts.tolist()), is_wanted, strict=True)
+        return {
+            itemset.items: sorted(named[start:stop], key=_shortest_first)
+            for itemset, (start, stop), wanted in rows
+            if wanted
+        }
 
     def rules(
         self,
         min_confidence: float | str | Fraction | None = None,
         kind: RuleKind | None = None,
         min_lift: float | str | Fraction | None = None,
+        max_p_value: float | None = None,
+        **constraints: Any,
     ) -> Rules:
-        """Association rules. An argument that is left out is as the miner's settings say."""
-        given = {"min_confidence": min_confidence, "rules": kind, "min_lift": min_lift}
-        values = {name: getattr(self._settings, name) for name in (*given, "max_rules")}
-        values |= {name: value for name, value in given.items() if value is not None}
+        """Association rules. An argument that is left out is as the miner's settings say.
+
+        `containing`, `antecedent`, `consequent`, `min_length` and `max_length` add to the miner's.
+
+        >>> from tidemine import Miner
+        >>> snapshot = Miner(min_count=2).update([["a", "b"], ["a", "b"], ["a"], ["c"]])
+        >>> [rule[:3] for rule in snapshot.rules(consequent="b")]
+        [(('a',), ('b',), 2)]
+        """
+        given = zip(_RULE_SETTINGS, (min_confidence, kind, min_lift, max_p_value), strict=False)
+        values = {name: getattr(self._settings, name) for name in _RULE_SETTINGS}
+        values["max_p_value"] = values["max_p_value"] or 1
+        values |= {name: value for name, value in given if value is not None}
+        values |= self._settings.narrowed(validated(Constraints, constraints))
         settings = validated(MiningSettings, values, lambda name: name.replace("rules", "kind"))
-        rules, min_count = derive(self._now.closed, self.min_count, settings)
-        if min_count > self.min_count:
-            raise _too_many(f"{settings.max_rules:,} rules", "max_rules", min_count)
-        return rules
+        derived = derive(self._now, settings, keeper_for(settings))
+        if derived.min_count > self.min_count:
+            subsets = derived.patterns.min_count == derived.min_count
+            raise self._too_many("itemsets" if subsets else "rules", derived.min_count)
+        return derived.rules()
 
     def emerged(self) -> Itemsets:
         """Closed now, and not frequent at the last flush."""
-        return self._crossers(self._now, self._before, self._places[0], -1)
+        now, before = self._now, self._before
+        return now.itemsets(crossers(now, self._moves.fresh, before, self._delta, -1))
 
     def declined(self) -> Itemsets:
         """Closed and frequent at the last flush, and not frequent now; with their former counts."""
-        return self._crossers(self._before, self._now, self._places[1], 1)
+        now, before = self._now, self._before
+        return before.itemsets(crossers(before, self._moves.gone, now, self._delta, 1))
 
-    def places_in(self, other: "Snapshot") -> Longs:
-        """For each closed itemset, its row among the other's closed itemsets, or -1."""
-        if other._now is self._before:
-            return self._places[0]
-        return self._now.closed.places_in(other._now.closed)
+    def moves_since(self, other: "Snapshot") -> Moves:
+        return self._moves if other._now is self._before else self._now.moves_since(other._now)
 
     def __repr__(self) -> str:
         return (
@@ -142,35 +149,18 @@ class Snapshot(Recommending):
         )
 
     @cached_property
-    def _places(self) -> tuple[Longs, Longs]:
-        """Where each closed itemset was, and where each former one is."""
-        were = self._now.closed.places_in(self._before.closed)
-        are = np.full(len(self._before.closed) + 1, -1)
-        are[were] = np.arange(len(were))
-        return were, are[:-1]
+    def _moves(self) -> Moves:
+        return self._now.moves_since(self._before)
 
-    def _crossers(self, here: Patterns, there: Patterns, places: Longs, sign: int) -> Itemsets:
-        """The closed itemsets here that are not frequent there, where the Delta leads by `sign`."""
-        unmatched = here.closed.take(np.flatnonzero(places < 0))
-        if not (unmatched and there.closed):
-            return unmatched
-        itemsets = here.with_ids(unmatched)
-        added, removed = (count(store.index, itemsets) for store in self._delta_stores)
-        counts_there = unmatched.counts + sign * (added - removed)
-        return unmatched.take(np.flatnonzero(counts_there < there.min_count))
-
-    @cached_property
-    def _delta_stores(self) -> Sequence[Store]:
-        sides = self._delta.added, self._delta.removed
-        known = self._now.table.item_ids, self._before.table.item_ids
-        highest = max(ids.max(initial=0) for ids in (*known, *(side.items for side in sides)))
-        return [Store.of(side, int(highest) + 1) for side in sides]
+    def _too_many(self, what: str, min_count: int) -> TooManyPatterns:
+        limit = getattr(self._settings, f"max_{what}")
+        return TooManyPatterns(
+            f"the window's patterns pass the limit of {limit:,} {what}: a threshold of "
+            f"min_count={min_count} (--min-count {min_count}) fits, or raise max_{what} "
+            f"(--max-{what})",
+            min_count,
+        )
 
 
-def _too_many(limit: str, setting: str, min_count: int) -> TooManyPatterns:
-    flag = "--" + setting.replace("_", "-")
-    return TooManyPatterns(
-        f"the window's patterns pass the limit of {limit}: a threshold of min_count={min_count} "
-        f"(--min-count {min_count}) fits, or raise {setting} ({flag})",
-        min_count,
-    )
+def _shortest_first(items: tuple[Item, ...]) -> tuple[int, list[tuple[bool, Item]]]:
+    return len(items), [(isinstance(item, str), item) for item in items]

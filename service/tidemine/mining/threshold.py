@@ -2,15 +2,18 @@
 
 `top K` and `max_itemsets` ask the same question: at which count does the number of closed itemsets
 pass a goal? The engine is kept a little below that count, so the answer can be read off its rows.
+Only itemsets of a wanted length count towards `top`, and all towards the limit.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.baskets import Ints
+from tidemine.baskets import Ints, Item
 from tidemine.mining.arrays import NO_CODES, Codes
 from tidemine.mining.closed.engine import ClosedEngine
+from tidemine.mining.results import has_length
 from tidemine.mining.store import Store
 from tidemine.settings.mining import MiningSettings
 
@@ -29,6 +32,8 @@ class Threshold(NamedTuple):
 class Steering:
     def __init__(self, store: Store, engine: ClosedEngine, settings: MiningSettings) -> None:
         self._store, self._engine, self._limit = store, engine, settings.max_itemsets
+        self._lengths = settings if settings.limits_length else None
+        self._names: Sequence[Item] = ()
         support = settings.min_support
         self._support = support.as_integer_ratio() if support else (0, 1)
         is_given = support or settings.min_count
@@ -41,8 +46,11 @@ class Steering:
         self._too_low = 0
         """A threshold known to overflow. Adding transactions cannot change that."""
 
-    def follow(self, changed: Codes, added: Codes, has_removals: bool) -> Threshold:
+    def follow(
+        self, changed: Codes, added: Codes, has_removals: bool, names: Sequence[Item]
+    ) -> Threshold:
         """Bring the engine up to date with a change to the store."""
+        self._names = names
         least = max(self._least, -(-self._support[0] * self._store.size // self._support[1]))
         if has_removals:
             self._too_low = 0
@@ -54,7 +62,21 @@ class Steering:
         if len(counts) < self._goal and floor == least:
             self._floor = 1
             return Threshold(least, False)
-        return self._read_off(counts[counts >= floor], floor, least)
+        return self._read_off(floor, least)
+
+    def _counts_from(self, least: int) -> tuple[Ints, Ints]:
+        """Those of all rows, and those of the rows that count towards `top`."""
+        counts = self._engine.counts
+        is_in = counts >= least
+        every = counts[is_in]
+        if self._lengths is None:
+            return every, every
+        offsets = self._engine.table(self._names).itemsets.offsets
+        return every, counts[is_in & has_length(offsets, self._lengths)]
+
+    def _has_goal(self, least: int) -> bool:
+        every, wanted = self._counts_from(least)
+        return len(every) > self._limit or len(wanted) >= self._goal
 
     def _first_guess(self) -> int:
         if self._top is None or self._engine.min_count:
@@ -73,9 +95,7 @@ class Steering:
                 too_low = attempt
                 if most_rows == self._most_rows:
                     self._too_low = too_low
-            elif attempt <= least or np.count_nonzero(engine.counts >= attempt) >= self._goal:
-                return attempt
-            elif attempt <= self._too_low + 1:
+            elif attempt <= least or self._has_goal(attempt) or attempt <= self._too_low + 1:
                 return attempt
             else:
                 too_high = attempt
@@ -95,16 +115,18 @@ class Steering:
                 attempt = max(gentle, (too_low + too_high + 1) // 2 if overflowed else least)
                 attempt = max(min(attempt, too_high - 1), too_low + 1)
 
-    def _read_off(self, counts: Ints, floor: int, least: int) -> Threshold:
-        kept = int(self._goal * _MARGIN) + 1
-        self._floor = _highest(counts, kept) if len(counts) >= kept else floor
-        if len(counts) < self._goal:
-            return Threshold(floor, floor > least)
-        if self._top is not None and self._top <= len(counts):
-            min_count = _highest(counts, self._top)
-            if np.count_nonzero(counts >= min_count) <= self._limit:
-                return Threshold(min_count, False)
-        return Threshold(_highest(counts, self._limit + 1) + 1, True)
+    def _read_off(self, floor: int, least: int) -> Threshold:
+        every, wanted = self._counts_from(floor)
+        self._floor = floor
+        for counts, goal in ((wanted, self._goal), (every, self._limit + 1)):
+            if len(counts) >= (kept := int(goal * _MARGIN) + 1):
+                self._floor = max(self._floor, _highest(counts, kept))
+        found = Threshold(floor, floor > least)
+        if self._top is not None and self._top <= len(wanted):
+            found = Threshold(_highest(wanted, self._top), False)
+        if len(every) > self._limit and np.count_nonzero(every >= found.min_count) > self._limit:
+            return Threshold(_highest(every, self._limit + 1) + 1, True)
+        return found
 
 
 def _highest(counts: Ints, place: int) -> int:

@@ -8,9 +8,11 @@ from tidemine.baskets import NO_CHANGE, Baskets, Delta, Item
 from tidemine.errors import SettingsError
 from tidemine.mining.closed.engine import ClosedEngine
 from tidemine.mining.counting import count
+from tidemine.mining.focus import focus
+from tidemine.mining.patterns import Patterns
 from tidemine.mining.recommend.pairs import PairCounter
 from tidemine.mining.recommend.recommender import Recommender
-from tidemine.mining.snapshot import Patterns, Snapshot
+from tidemine.mining.snapshot import Snapshot
 from tidemine.mining.store import Store
 from tidemine.mining.threshold import Steering
 from tidemine.settings.mining import MiningSettings
@@ -33,16 +35,20 @@ class Tracker:
         """
         changed, self._names = self._store.apply(delta, len(names)), names
         added, has_removals = delta.added.items.view(np.uint32), len(delta.removed_serials) > 0
-        min_count, limited = self._steering.follow(changed, added, has_removals)
         before = self._last
-        self._last = Patterns(self._engine.table(names), self._store.size, min_count)
+        if self._settings.required:
+            self._last, limited = focus(self._store, names, self._settings)
+        else:
+            min_count, limited = self._steering.follow(changed, added, has_removals, names)
+            table = self._engine.table(names)
+            self._last = Patterns(table, self._store.size, min_count, self._settings, before)
         # Against an empty table, everything has emerged: no need to hold on to a whole window.
-        kept = delta if len(before.table.counts) else NO_CHANGE
+        kept = NO_CHANGE if before.is_blank else delta
         snapshot = Snapshot(self._last, before, kept, limited, self._settings)
         if self._pairs is not None:
             pairs, table = self._pairs.update(delta, names), self._last.table
             snapshot._recommender = Recommender(
-                pairs, table, snapshot.size, min_count, self._settings
+                pairs, table, snapshot.size, snapshot.min_count, self._settings
             )
         return snapshot
 
@@ -54,6 +60,9 @@ class Tracker:
             raise SettingsError("recommend=True must be given when the miner is made")
         else:
             self._pairs.limit = settings.max_pairs
+        if settings.required:
+            # It would miss the changes that come meanwhile.
+            self._engine = ClosedEngine(self._store)
         self._settings, self._steering = settings, Steering(self._store, self._engine, settings)
         return self.update(NO_CHANGE, self._names)
 

@@ -1,13 +1,18 @@
 """What counts as a pattern: thresholds, rules and limits."""
 
 from fractions import Fraction
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
+from tidemine.settings.constraints import Constraints
+from tidemine.settings.constraints import Count as Count
 from tidemine.settings.recommend import RecommendSettings
 
-RuleKind: TypeAlias = Literal["productive", "single", "none"]
+RuleKind: TypeAlias = Literal["productive", "single", "all", "basis", "none"]
+Measure: TypeAlias = Literal[
+    "support", "confidence", "lift", "leverage", "conviction", "jaccard", "p_value"
+]
 
 
 def _exact(value: object) -> Fraction | None:
@@ -49,10 +54,7 @@ def _lift(value: object) -> Fraction:
     return ratio
 
 
-Count: TypeAlias = Annotated[int, Field(ge=1, le=2**31 - 1)]
-
-
-class MiningSettings(RecommendSettings):
+class MiningSettings(RecommendSettings, Constraints):
     min_support: Annotated[Fraction, BeforeValidator(_support)] | None = None
     """Least share of the window that is frequent, as 0.01 or 1%."""
     min_count: Count | None = None
@@ -64,11 +66,29 @@ class MiningSettings(RecommendSettings):
     """Least confidence of a rule, as 0.5 or 50%."""
     min_lift: Annotated[Fraction, BeforeValidator(_lift)] | None = None
     """Least lift of a rule."""
+    max_p_value: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Highest p-value of a rule, by Fisher's exact test against each rule with one antecedent item
+    fewer. With it, messages have p-values: 1 adds them and cuts nothing."""
     rules: RuleKind = "productive"
-    """Which rules to give."""
+    """Which rules to give: those that beat every simpler one, those with one consequent, all, or a
+    basis from which all follow."""
     engine: Literal["closed"] = "closed"
     """How itemsets are kept."""
     max_itemsets: Count = 1_000_000
     """Most closed itemsets in a window. Past it, the threshold rises to one that fits."""
     max_rules: Count = 1_000_000
     """Most rules in a window. Past it, the rules' own threshold rises to one that fits."""
+
+    @model_validator(mode="after")
+    def _constraints_agree(self) -> Self:
+        if len(self.consequent) > 1 and self.rules in ("productive", "single"):
+            raise ValueError(
+                f"{self.rules} rules have one item as their consequent: name one, or ask for the "
+                "kind all or basis"
+            )
+        if self.recommend and self.required:
+            raise ValueError(
+                "recommend needs the patterns of every item, so it cannot be used with "
+                "containing, antecedent or consequent"
+            )
+        return self

@@ -8,24 +8,29 @@ from pydantic import BaseModel, Field, model_validator
 from tidemine.errors import SettingsError
 from tidemine.settings.events import FileSettings
 from tidemine.settings.job import CONFIG, FlushSettings, HttpSettings, JobSettings
-from tidemine.settings.mining import Count
+from tidemine.settings.mining import Count, Measure
 from tidemine.settings.window import WindowSettings
 
 Format: TypeAlias = Literal["table", "csv", "json", "jsonl"]
 
 
-class OutputSettings(BaseModel):
+class ViewSettings(BaseModel):
     model_config = CONFIG
 
+    show: Literal["itemsets", "rules"] | None = None
+    """Print only these. Otherwise a table has both, and CSV has the itemsets."""
+    sort_by: Measure | None = None
+    """Put the best rules by this measure first. Tables otherwise go by leverage."""
+    limit: Count | None = None
+    """Most itemsets and most rules to print. Otherwise a table has 20, and other formats all."""
+
+
+class OutputSettings(ViewSettings):
     format: Format = "table"
     """json is the last window as one snapshot message, a line for each segment. jsonl is every
     message that the topic would get."""
     itemsets: Literal["closed", "maximal", "frequent"] = "closed"
     """Which itemsets to print."""
-    show: Literal["itemsets", "rules"] | None = None
-    """Print only these. Otherwise a table has both, and CSV has the itemsets."""
-    limit: Count = 20
-    """Rows in each table. The other formats print every row."""
 
     @model_validator(mode="after")
     def _format_agrees(self) -> Self:
@@ -34,13 +39,21 @@ class OutputSettings(BaseModel):
                 f"--format jsonl is the topic's messages, which hold the closed itemsets: use "
                 f"json or csv for --itemsets {self.itemsets}"
             )
+        if self.format == "jsonl" and (self.sort_by or self.limit):
+            raise ValueError(
+                "--format jsonl is the topic's messages, which have every row in a fixed order: "
+                "use json or csv for --sort-by and --limit"
+            )
         if self.show and self.format in ("json", "jsonl"):
             raise ValueError("--show is for tables and CSV: a message has both itemsets and rules")
         return self
 
     @property
     def prints_rules(self) -> bool:
-        return self.show == "rules" or (self.show is None and self.format != "csv")
+        """Sorting by a measure asks for rules, also in CSV."""
+        if self.show:
+            return self.show == "rules"
+        return self.format != "csv" or self.sort_by is not None
 
 
 class ReplaySettings(FileSettings, JobSettings):

@@ -1,52 +1,48 @@
 """Results to the JSON of the output topic, cut into parts that fit a limit."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Final, TypeAlias
+from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 
-from tidemine.baskets import Baskets
+from tidemine.mining.ordering import Names
 from tidemine.mining.results import Itemsets, Rules
 from tidemine.stream.messages import Header, Results, Uncounted
 from tidemine.stream.rows import Column, Rows, Texts, escape_controls, quote, write_rows
 
 Patterns: TypeAlias = Itemsets | Rules | Uncounted
+_Part: TypeAlias = dict[str, list[memoryview]]
 
-_TEMPLATES = {
-    "itemsets": b'{"items":[%],"count":%,"support":%,"maximal":%},',
-    "rules": b'{"antecedent":[%],"consequent":[%],"count":%,"antecedent_count":%,'
-    b'"support":%,"confidence":%,"lift":%},',
-    "dropped_itemsets": b'{"items":[%]},',
-    "dropped_rules": b'{"antecedent":[%],"consequent":[%]},',
-    "emerged": b"[%],",
-    "declined": b"[%],",
+_KEYS = {
+    "itemsets": ("items",),
+    "rules": ("antecedent", "consequent"),
+    "dropped_itemsets": ("items",),
+    "dropped_rules": ("antecedent", "consequent"),
+    "emerged": (),
+    "declined": (),
 }
-_MEASURES: Final = ("support", "confidence", "lift")
-_OPENINGS = {field: b',"%s":[' % field.encode() for field in _TEMPLATES}
+_OPENINGS = {field: b',"%s":[' % field.encode() for field in _KEYS}
 # The lists' own names and brackets, and ten digits each for `part` and `parts`.
 _FRAME_BYTES = sum(len(opening) + 1 for opening in _OPENINGS.values()) + 20
+_ROWS_AT_ONCE = 1 << 16
 
 
 def encode(results: Results, max_bytes: int = sys.maxsize) -> list[bytes]:
     """The parts of one message. Only a part with a single row can be over `max_bytes`."""
-    quoted: dict[int, Texts] = {}
-    lists = {}
-    for field in _TEMPLATES:
-        if patterns := getattr(results, field):
-            if id(patterns.names) not in quoted:
-                quoted[id(patterns.names)] = quote(patterns.names)
-            lists[field] = _rows(field, patterns, quoted[id(patterns.names)])
     header = results.header
     opening = _opening(header)
-    parts = _cut(lists, max_bytes - len(opening) - _FRAME_BYTES)
+    parts = _cut(_written(results), max_bytes - len(opening) - _FRAME_BYTES)
     if len(parts) == 1:
         return [_join(opening, parts[0])]
-    return [
-        _join(_opening(header.model_copy(update={"part": number, "parts": len(parts)})), part)
-        for number, part in enumerate(parts)
-    ]
+    values = []
+    for number, part in enumerate(parts):
+        numbered = header.model_copy(update={"part": number, "parts": len(parts)})
+        values.append(_join(_opening(numbered), part))
+        part.clear()  # So that a huge message is never held twice.
+    return values
 
 
 def stream_snapshot(results: Results, itemsets: Iterable[Itemsets]) -> Iterator[bytes | memoryview]:
@@ -56,21 +52,20 @@ def stream_snapshot(results: Results, itemsets: Iterable[Itemsets]) -> Iterator[
     yield before + opening
     for number, batch in enumerate(filter(None, itemsets)):
         yield b"," if number else b""
-        yield _rows("itemsets", batch, quote(batch.names)).data[:-1]
+        yield _rows("itemsets", batch).data[:-1]
     yield after
 
 
-def lists_of(patterns: Patterns) -> list[Baskets]:
-    if isinstance(patterns, Rules):
-        return [patterns.antecedents, patterns.consequents]
-    return [patterns.items]
-
-
-def columns_of(patterns: Itemsets | Rules) -> list[Column]:
+def columns_of(patterns: Itemsets | Rules, every_count: bool = False) -> dict[str, Column]:
     """The values that follow a row's items."""
-    if isinstance(patterns, Rules):
-        return [patterns.counts, patterns.antecedent_counts, *map(patterns.measure, _MEASURES)]
-    return [patterns.counts, patterns.counts / patterns.size, patterns.maximal]
+    columns: dict[str, Column] = {"count": patterns.counts}
+    if isinstance(patterns, Itemsets):
+        return columns | {"support": patterns.counts / patterns.size, "maximal": patterns.maximal}
+    columns["antecedent_count"] = patterns.antecedent_counts
+    if every_count or patterns.stands_alone:
+        columns["consequent_count"] = patterns.consequent_counts
+    columns.update(patterns.measures.items())
+    return columns
 
 
 def _opening(header: Header) -> bytes:
@@ -78,36 +73,63 @@ def _opening(header: Header) -> bytes:
     return escape_controls(header.model_dump_json(by_alias=True).encode())[:-1]
 
 
-def _rows(field: str, patterns: Patterns, names: Texts) -> Rows:
-    columns = []
+def _written(results: Results) -> Iterator[tuple[str, Rows]]:
+    for field in _KEYS:
+        patterns = getattr(results, field) or ()
+        total = len(patterns)
+        for start in range(0, total, _ROWS_AT_ONCE):
+            some = patterns[start : start + _ROWS_AT_ONCE] if total > _ROWS_AT_ONCE else patterns
+            yield field, _rows(field, some)
+
+
+def _rows(field: str, patterns: Patterns) -> Rows:
+    columns = {}
     if field in ("itemsets", "rules") and not isinstance(patterns, Uncounted):
         columns = columns_of(patterns)
-    return write_rows(_TEMPLATES[field], names, lists_of(patterns), columns)
+    template = _template(_KEYS[field], *columns)
+    return write_rows(template, _quoted(patterns), patterns.sides, columns.values())
 
 
-def _cut(lists: Mapping[str, Rows], room: int) -> list[dict[str, memoryview]]:
+@cache
+def _template(lists: tuple[str, ...], *columns: str) -> bytes:
+    pairs = [f'"{name}":[%]' for name in lists] + [f'"{name}":%' for name in columns]
+    return b"{%s}," % ",".join(pairs).encode() if pairs else b"[%],"
+
+
+def _quoted(patterns: Patterns) -> Texts:
+    names = patterns.names
+    memo: dict[str, Texts] = names.memo if isinstance(names, Names) else {}
+    if "json" not in memo:
+        memo["json"] = quote(names)
+    return memo["json"]
+
+
+def _cut(lists: Iterable[tuple[str, Rows]], room: int) -> list[_Part]:
     """Fill one part after another with whole rows."""
-    if sum(len(rows.data) for rows in lists.values()) <= room:
-        return [{field: rows.data[:-1] for field, rows in lists.items()}]
-    parts: list[dict[str, memoryview]] = [{}]
+    parts: list[_Part] = [{}]
     used = 0
-    for field, (data, offsets) in lists.items():
-        row = 0
-        while row < len(offsets) - 1:
-            start = int(offsets[row])
-            stop = int(np.searchsorted(offsets, start + room - used, "right")) - 1
-            if stop <= row and used:
+    for field, (data, offsets) in lists:
+        start = 0
+        while start < len(data):
+            stop = len(data)
+            if stop - start > room - used:
+                stop = int(
+                    offsets[np.searchsorted(offsets, start + max(room - used, 0), "right") - 1]
+                )
+            if stop == start and used:
                 parts.append({})
                 used = 0
                 continue
-            row = max(stop, row + 1)
-            parts[-1][field] = data[start : offsets[row] - 1]
-            used += int(offsets[row]) - start
+            if stop == start:
+                stop = int(offsets[np.searchsorted(offsets, start, "right")])
+            parts[-1].setdefault(field, []).append(data[start:stop])
+            used, start = used + stop - start, stop
     return parts
 
 
-def _join(opening: bytes, part: Mapping[str, memoryview]) -> bytes:
+def _join(opening: bytes, part: _Part) -> bytes:
     pieces: list[bytes | memoryview] = [opening]
     for field, start in _OPENINGS.items():
-        pieces += start, part.get(field, b""), b"]"
+        *rows, last = part.get(field, [b""])
+        pieces += start, *rows, last[:-1], b"]"
     return b"".join([*pieces, b"}"])

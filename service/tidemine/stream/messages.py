@@ -6,8 +6,9 @@ Readers ignore fields that they do not know, so adding one does not change the s
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, NotRequired
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 # pydantic needs this TypedDict before Python 3.12. Rows are not models, which parse slower.
@@ -35,9 +36,14 @@ class RuleKey(TypedDict):
 class RuleRow(RuleKey):
     count: int
     antecedent_count: int
+    consequent_count: NotRequired[int]
     support: float
     confidence: float
     lift: float
+    leverage: float
+    conviction: float | None
+    jaccard: float
+    p_value: NotRequired[float]
 
 
 class WindowFacts(BaseModel):
@@ -89,8 +95,15 @@ class Uncounted:
     names: Sequence[Item]
     items: Baskets
 
+    @property
+    def sides(self) -> list[Baskets]:
+        return [self.items]
+
     def __len__(self) -> int:
         return self.items.size
+
+    def __getitem__(self, rows: slice) -> "Uncounted":
+        return Uncounted(self.names, self.items.take(np.arange(len(self))[rows]))
 
 
 @dataclass(frozen=True, slots=True)

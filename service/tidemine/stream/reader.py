@@ -20,6 +20,7 @@ from tidemine.stream.messages import Header, Part, Results, Uncounted
 log = logging.getLogger(__name__)
 
 Items: TypeAlias = tuple[str, ...]
+Sides: TypeAlias = tuple[Items, Items]
 
 
 @dataclass(slots=True)
@@ -29,8 +30,11 @@ class Held:
     header: Header
     itemsets: dict[Items, tuple[int, bool]] = field(default_factory=dict)
     """The count of each closed itemset, and whether it is maximal."""
-    rules: dict[tuple[Items, Items], tuple[int, int]] = field(default_factory=dict)
+    rules: dict[Sides, tuple[int, int]] = field(default_factory=dict)
     """By antecedent and consequent: the rule's count and the antecedent's."""
+    consequent_counts: dict[Sides, int] = field(default_factory=dict)
+    p_values: dict[Sides, float] = field(default_factory=dict)
+    """These two hold every rule or none, as the job's messages do."""
     emerged: list[Items] = field(default_factory=list)
     declined: list[Items] = field(default_factory=list)
 
@@ -42,16 +46,23 @@ class Held:
             for dropped in part.dropped_itemsets:
                 self.itemsets.pop(dropped["items"], None)
             for ended in part.dropped_rules:
-                self.rules.pop((ended["antecedent"], ended["consequent"]), None)
+                for held in (self.rules, self.consequent_counts, self.p_values):
+                    held.pop((ended["antecedent"], ended["consequent"]), None)
             for row in part.itemsets:
                 self.itemsets[row["items"]] = row["count"], row["maximal"]
             for rule in part.rules:
                 sides = rule["antecedent"], rule["consequent"]
                 self.rules[sides] = rule["count"], rule["antecedent_count"]
+                if "consequent_count" in rule:
+                    self.consequent_counts[sides] = rule["consequent_count"]
+                if "p_value" in rule:
+                    self.p_values[sides] = rule["p_value"]
 
     def results(self) -> Results:
-        """The snapshot that the job would have sent for this flush, support and lift included."""
-        names = sorted({*chain.from_iterable(chain(self.itemsets, self.declined))})
+        """The snapshot that the job would have sent for this flush, measures included."""
+        # Under a constraint on length, a rule may have items that no listed itemset has.
+        lists = chain(self.itemsets, self.declined, *self.consequent_counts)
+        names = sorted({*chain.from_iterable(lists)})
         codes = {name: code for code, name in enumerate(names)}
         counts, maximal = _columns(self.itemsets.values())
         itemsets = Itemsets(
@@ -70,11 +81,14 @@ class Held:
         )
 
     def _rules(self, itemsets: Itemsets, codes: Mapping[str, int]) -> Rules:
-        # An item's count is that of the most frequent closed itemset that holds it.
-        item_counts = np.zeros(len(codes), np.int32)
-        offsets, items = itemsets.items
-        np.maximum.at(item_counts, items, np.repeat(itemsets.counts, np.diff(offsets)))
         consequents = _baskets([sides[1] for sides in self.rules], codes)
+        if self.consequent_counts:
+            consequent_counts = np.fromiter(self.consequent_counts.values(), np.int32)
+        else:
+            # An item's count is that of the most frequent closed itemset that holds it.
+            item_counts, (offsets, items) = np.zeros(len(codes), np.int32), itemsets.items
+            np.maximum.at(item_counts, items, np.repeat(itemsets.counts, np.diff(offsets)))
+            consequent_counts = item_counts[consequents.items]
         counts, antecedent_counts = _columns(self.rules.values())
         return Rules(
             names=itemsets.names,
@@ -82,7 +96,9 @@ class Held:
             consequents=consequents,
             counts=counts,
             antecedent_counts=antecedent_counts,
-            consequent_counts=item_counts[consequents.items],
+            consequent_counts=consequent_counts,
+            p_values=np.fromiter(self.p_values.values(), np.float64) if self.p_values else None,
+            stands_alone=bool(self.consequent_counts),
             size=itemsets.size,
         )
 

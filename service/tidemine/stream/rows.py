@@ -4,7 +4,7 @@ Names are escaped once and orjson spells the numbers, so the kernel only interle
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
@@ -64,7 +64,8 @@ def write_rows(
     template: bytes,
     names: Texts,
     lists: Sequence[Baskets],
-    columns: Sequence[Column],
+    columns: Iterable[Column],
+    infinity: bytes = b"null",
 ) -> Rows:
     """Fill in each % of `template`: first with one or two lists of names, then with the columns.
 
@@ -75,10 +76,11 @@ def write_rows(
         orjson.dumps(np.ascontiguousarray(column), option=orjson.OPT_SERIALIZE_NUMPY)
         for column in columns
     ]
+    if infinity != b"null":
+        spelled = [column.replace(b"null", infinity) for column in spelled]
     cursors = np.array([*accumulate(map(len, spelled), initial=1)][:-1], np.int64)
     values = np.frombuffer(b"".join(spelled), np.uint8)
-    lengths = names.ends - names.starts
-    named = sum(int(lengths.take(baskets.items).sum()) for baskets in lists)
+    named = sum(_length(names.starts, names.ends, baskets.items) for baskets in lists)
     out = np.empty(count * len(template) + named + len(values) + _CHUNK, np.uint8)
     offsets = np.zeros(count + 1, np.int64)
     first, second = lists[0], lists[1] if len(lists) > 1 else NO_BASKETS
@@ -89,6 +91,14 @@ def write_rows(
 @cache
 def _literals(template: bytes) -> Texts:
     return Texts.of(template.split(b"%"))
+
+
+@in_place_kernel
+def _length(starts: Longs, ends: Longs, items: Ints) -> int:
+    total = 0
+    for item in items:
+        total += ends[np.uint32(item)] - starts[np.uint32(item)]
+    return total
 
 
 @in_place_kernel

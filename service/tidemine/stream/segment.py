@@ -1,7 +1,5 @@
 """One window's miner, and what its readers hold."""
 
-import numpy as np
-
 from tidemine.mining.report import Report
 from tidemine.mining.tracker import Tracker
 from tidemine.settings.mining import MiningSettings
@@ -32,7 +30,7 @@ class Segment:
     @property
     def report(self) -> Report:
         if self._report is None:
-            self._report = Report(self.snapshot)
+            self._report = Report(self.snapshot, self._sent)
         return self._report
 
     @property
@@ -63,7 +61,7 @@ class Segment:
             segments=1,
             transactions=self.snapshot.size,
             closed=len(report.itemsets),
-            maximal=int(np.count_nonzero(report.itemsets.maximal)),
+            maximal=len(self.snapshot.maximal()),
             rules=len(report.rules),
             limited=self.limited,
             min_count=self.snapshot.min_count,

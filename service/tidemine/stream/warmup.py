@@ -2,8 +2,11 @@
 
 import orjson
 
+from tidemine.baskets import NO_BASKETS
 from tidemine.events import decoder
 from tidemine.events.records import Records
+from tidemine.mining.counting import count
+from tidemine.mining.store import Store
 from tidemine.settings.job import JobSettings
 from tidemine.settings.validation import validated
 from tidemine.stream.job import Job
@@ -17,12 +20,14 @@ _JOBS = (
     {"window": 3, "recommend": True},
     {"window": 3, "id_field": "key", "segment_field": "segment"},
     {"window": "3s", "session_field": "key", "session_gap": "2s"},
+    {"window": 3, "containing": "a", "rules": "basis", "max_p_value": 1},
 )
 
 
 def compile_kernels() -> None:
     decoder.compile_kernels()
     warmup.compile_kernels()
+    count(Store().index, NO_BASKETS)  # Only a flush of thousands gets here.
     for job in _JOBS:
         _rehearse(
             validated(JobSettings, job | {"min_count": 1, "flush_size": 2, "time_field": "t"})

@@ -1,0 +1,141 @@
+"""The rows of an engine's table that a job wants, and how they differ from an earlier table's."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import Bools, Ints, Longs
+from tidemine.errors import SettingsError
+from tidemine.jit import in_place_kernel
+from tidemine.mining.ordering import Alphabet, Spelling, row_order
+from tidemine.mining.results import Itemsets, has_length
+from tidemine.mining.table import Table
+from tidemine.settings.constraints import Constraints
+
+
+class Moves(NamedTuple):
+    """An itemset that has changed rows is both among the fresh and among the gone."""
+
+    changed: Longs
+    """The wanted rows that are fresh, or whose count or maximality is not what it was."""
+    fresh: Longs
+    gone: Longs
+    """Rows of the earlier table."""
+
+
+class Patterns:
+    """Rows are named and sorted on demand. `before` only lends what it knows of the names."""
+
+    def __init__(
+        self,
+        table: Table,
+        size: int,
+        min_count: int,
+        wanted: Constraints | None = None,
+        before: "Patterns | None" = None,
+    ) -> None:
+        self.table, self.size, self.min_count, self._wanted = table, size, min_count, wanted
+        self.is_focused = bool(wanted and wanted.required)
+        """Whether the table has only the closed itemsets that hold certain items."""
+        self.subsets: Patterns | None = None
+        """If so, and rules are wanted: those with their closed subsets."""
+        self._alphabet: Alphabet = (
+            before._alphabet
+            if before and before.table.names is table.names
+            else Alphabet(table.names)
+        )
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it is plain that no itemset is frequent."""
+        return not (len(self.table.counts) or (self.is_focused and self.size))
+
+    def with_subsets(self) -> "Patterns":
+        if self.is_focused and not self.subsets:
+            raise SettingsError(
+                "a miner with rules='none' that is constrained to certain items keeps nothing to "
+                "derive rules or generators from: retune it with another kind of rules"
+            )
+        return self.subsets or self
+
+    def of_any_length(self) -> "Patterns":
+        if self._wanted and self._wanted.limits_length:
+            return Patterns(self.table, self.size, self.min_count, before=self)
+        return self
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The table's, but 0 where the length is not wanted."""
+        if self._wanted and self._wanted.limits_length:
+            return self.table.counts * has_length(self.table.itemsets.offsets, self._wanted)
+        return self.table.counts
+
+    @cached_property
+    def is_frequent(self) -> Bools:
+        return self.counts >= self.min_count
+
+    @cached_property
+    def is_maximal(self) -> Bools:
+        return self.is_frequent & (self.table.extension_counts < self.min_count)
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        return self._alphabet.spelling()
+
+    @cached_property
+    def closed(self) -> Itemsets:
+        return self.itemsets(np.flatnonzero(self.is_frequent))
+
+    def itemsets(self, rows: Longs) -> Itemsets:
+        """Those in these rows, in their fixed order."""
+        items, counts = self.spelling.spell(self.table.itemsets, rows), self.table.counts[rows]
+        if len(rows) > 1:
+            order = row_order(counts, items, items)
+            items, counts, rows = items.take(order), counts[order], rows[order]
+        maximal = self.table.extension_counts[rows] < self.min_count
+        names = self.spelling.names
+        return Itemsets(names=names, size=self.size, items=items, counts=counts, maximal=maximal)
+
+    def moves_since(self, before: "Patterns") -> Moves:
+        shared = min(len(self.counts), len(before.counts))
+        rows = np.empty((3, max(len(self.counts), len(before.counts)) + 1), np.int64)
+        changed, fresh, gone = _moves(
+            *(self.counts, self.table.extension_counts, self.min_count),
+            *(before.counts, before.table.extension_counts, before.min_count),
+            shared if self.table.names is before.table.names else 0,
+            rows,
+        )
+        return Moves(rows[0, :changed].copy(), rows[1, :fresh].copy(), rows[2, :gone].copy())
+
+
+@in_place_kernel
+def _moves(
+    counts: Ints,
+    extensions: Ints,
+    least: int,
+    old_counts: Ints,
+    old_extensions: Ints,
+    old_least: int,
+    shared: int,
+    rows: Longs,
+) -> tuple[int, int, int]:
+    """The first `shared` rows hold the same itemsets in both tables."""
+    changed = fresh = gone = 0
+    for row in range(shared):
+        is_in, was_in = counts[row] >= least, old_counts[row] >= old_least
+        flipped = (extensions[row] < least) != (old_extensions[row] < old_least)
+        rows[0, np.uint64(changed)] = row
+        changed += is_in & ((counts[row] != old_counts[row]) | flipped | (not was_in))
+        if is_in != was_in:
+            rows[1, fresh] = rows[2, gone] = row
+            fresh += is_in
+            gone += was_in
+    for row in range(shared, len(counts)):
+        rows[0, changed] = rows[1, fresh] = row
+        changed += counts[row] >= least
+        fresh += counts[row] >= least
+    for row in range(shared, len(old_counts)):
+        rows[2, gone] = row
+        gone += old_counts[row] >= old_least
+    return changed, fresh, gone
