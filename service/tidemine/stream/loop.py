@@ -38,6 +38,7 @@ def run_loop(
             sink.commit(flush)  # 3. Write messages, dead letters, state and offsets as one.
         if committed:
             committed(flush)  # 4. Only now let it be seen.
+        del flush  # Its messages may be huge, and the next ones too.
 
 
 class _Reading:

@@ -40,11 +40,13 @@ def post(table: Table, min_count: int, labels: Labels, most_labels: int) -> Post
 def _fill(postings: Postings, label_of: Ints) -> None:
     offsets, items, counts, starts, rows = postings
     for at in range(len(items)):
-        items[at] = label_of[items[at]]
-        starts[items[at]] += 1
+        label = items[at] = label_of[np.uint32(items[at])]
+        starts[np.uint32(label)] += 1
     for label in range(1, len(starts)):
         starts[label] += starts[label - 1]
-    for row in range(len(counts) - 1, -1, -1):
-        for at in range(offsets[row], offsets[row + 1]):
-            starts[items[at]] -= 1
-            rows[starts[items[at]]] = row
+    row = len(counts) - 1
+    for at in range(len(items) - 1, -1, -1):
+        row -= at < offsets[np.uint32(row)]
+        label = np.uint32(items[np.uint32(at)])
+        starts[label] -= 1
+        rows[np.uint32(starts[label])] = row
