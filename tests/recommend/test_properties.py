@@ -121,7 +121,7 @@ def test_snapshots_are_read_while_the_miner_moves_on():
             pool.submit(naive.check, snapshot, baskets, items[:3], 5)
             for snapshot, baskets, items in stream(rng, feeder, 200)
         ]
-    assert any([check.result() for check in checks])
+    assert sum(len(check.result()) for check in checks) > 100
 
 
 def test_memory_follows_the_window_of_ever_new_items():

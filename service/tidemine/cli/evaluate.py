@@ -11,7 +11,8 @@ from tidemine.settings.job import FlushSettings
 
 _UNUSED = (
     *("name", "segment_field", "max_segments", *FlushSettings.model_fields),
-    *("recommend", "rules", "min_confidence", "min_lift", "max_rules"),
+    *("recommend", "rules", "min_confidence", "min_lift", "max_rules", "max_p_value"),
+    *("containing", "antecedent", "consequent", "min_length", "max_length"),
 )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from tidemine.baskets import Baskets, Ints, Item
 from tidemine.evaluation.history import Questions
 from tidemine.events.batch import Events
+from tidemine.mining.recommend.best import NO_ITEM
 from tidemine.mining.recommend.recommender import MIN_PAIR_COUNT, Recommender
-from tidemine.mining.recommend.search import NO_ITEM
 from tidemine.mining.tracker import Tracker
 from tidemine.settings.job import JobSettings
 from tidemine.window.segments import Windows

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from tidemine.settings.constraints import Constraints
 from tidemine.settings.job import spell_duration
 from tidemine.settings.mining import Count
 from tidemine.settings.output import ReplaySettings
@@ -33,10 +34,10 @@ def _picture(path: Path) -> Path:
 
 
 class EvaluateSettings(ReplaySettings):
-    window: Annotated[  # type: ignore[assignment]
+    window: Annotated[
         tuple[Annotated[Length, *WindowSettings.model_fields["window"].metadata], ...],
         BeforeValidator(_listed),
-    ] = Field(("all",), min_length=1, validate_default=True)
+    ] = Field(("all",), min_length=1, validate_default=True)  # type: ignore[assignment]
     """A window to try: the latest 50000 transactions, the last 30d, or all. Repeat it."""
     k: Annotated[int, Field(ge=1, le=1000)] = 5
     """Items to recommend for each cart."""
@@ -63,6 +64,8 @@ class EvaluateSettings(ReplaySettings):
         return self
 
     def job(self, window: Length) -> ReplaySettings:
-        """The job that is tried with one of the windows."""
-        values = {name: getattr(self, name) for name in ReplaySettings.model_fields}
-        return ReplaySettings.model_construct(**values | {"window": window, "recommend": True})
+        """The job that is tried with one of the windows. Constraints do not apply to it."""
+        names = ReplaySettings.model_fields.keys() - Constraints.model_fields.keys()
+        values = {name: getattr(self, name) for name in names}
+        values |= {"window": window, "recommend": True}
+        return ReplaySettings.model_construct(**values)

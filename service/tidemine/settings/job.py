@@ -86,3 +86,5 @@ class HttpSettings(BaseModel):
 
 class JobSettings(NameSettings, FlushSettings, EventSettings, MiningSettings, WindowSettings):
     """Fields are listed from the last base to the first."""
+
+    ITEMS_ARE_TEXT = True

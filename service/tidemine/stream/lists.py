@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 
 from tidemine.baskets import Baskets, Floats, Ints, Item
+from tidemine.mining.recommend.best import NO_ITEM
 from tidemine.mining.recommend.recommender import Recommender
 from tidemine.mining.recommend.rows import COUNT
-from tidemine.mining.recommend.search import NO_ITEM
 
 NOTICEABLE = 0.05
 """By this share of what was last sent, a confidence or a lift must move to be sent again."""
@@ -92,7 +92,9 @@ class Mirror:
         sent = self._sent.get(segment, _Lists.empty(0, self._length))
         if more := len(now.members) - len(sent.members):
             blank = _Lists.empty(more, self._length)
-            sent = _Lists(*map(np.concatenate, zip(sent, blank, strict=True)))
+            sent = _Lists(
+                np.vstack((sent.members, blank.members)), np.vstack((sent.scores, blank.scores))
+            )
         self._sent[segment] = sent
         records = list(self._inherit(segment, recommender, sent))
         moved = np.abs(now.scores - sent.scores) > NOTICEABLE * sent.scores

@@ -11,10 +11,11 @@ import numpy as np
 from tidemine.baskets import NO_BASKETS, Baskets, Ints, Item
 from tidemine.errors import InputError, SettingsError
 from tidemine.mining.arrays import Records
+from tidemine.mining.recommend.best import NO_ITEM, PICK, Counts, Query
 from tidemine.mining.recommend.pairs import Pairs
 from tidemine.mining.recommend.postings import NO_POSTINGS, Postings, post
 from tidemine.mining.recommend.rows import new_sums
-from tidemine.mining.recommend.search import NO_ITEM, PICK, Counts, Query, search
+from tidemine.mining.recommend.search import search
 from tidemine.mining.table import Table
 from tidemine.names import clean
 from tidemine.settings.recommend import Ranking, RecommendSettings
@@ -115,8 +116,8 @@ class Recommender:
         most_antecedents = min(1 << min(longest, 40), len(postings.counts))
         antecedents = np.zeros((2 << most_antecedents.bit_length(), 3), np.int64)
         picks = np.empty((carts.size, max(min(k, labels), 1) + 1), PICK)
-        scratch = new_sums(labels), np.zeros(labels, np.int32), antecedents
-        search(*carts, excluded, query, counts, postings, *scratch, picks)
+        sums, marks = new_sums(labels), np.zeros(labels, np.int32)
+        search(*carts, excluded, query, counts, postings, sums, marks, antecedents, picks)
         return picks[:, : min(k, labels)]
 
     @cached_property

@@ -6,7 +6,8 @@ Each later chunk holds one update's differences, until those outgrow a share of 
 whole is folded into a new base. So writing costs a constant for each pair that changed.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -29,6 +30,9 @@ ITEM = record("head count base_cells cells since missing")
 """A row counts the transactions from serial `since` on, and lacks `missing` earlier ones."""
 LABEL, HEAD, COUNT = range(3)
 """Columns of a card, which is what a query knows of an item."""
+
+wide = cast(Callable[[Any], int], np.int64)
+"""Makes an argument 64 bits wide, since numba would compile a routine again for any other type."""
 
 
 class Sums(NamedTuple):
@@ -123,11 +127,11 @@ def apply(
 @in_place_kernel
 def move(items: Records, cells: Ints, target: Ints, sums: Sums) -> int:
     """Fold every row into other cells, and return how many those take."""
-    used = np.int64(0)
+    used = wide(0)
     for label in range(len(items)):
         if items[label].cells:
-            used = _fold(items, label, cells, target, used, sums, np.int64(0))  # type: ignore
-    return int(used)
+            used = _fold(items, label, cells, target, used, sums, wide(0))
+    return used
 
 
 @step
@@ -172,7 +176,7 @@ def _fold(
     chunk = item.head
     while chunk != NO_ROW:
         listed = add_chunk(sums, listed, cells, chunk)
-        chunk = np.int64(cells[chunk, 0])
+        chunk = wide(cells[chunk, 0])
     # The tallies of the sort lie past the sums.
     tallies = len(sums.doubled) - 1 - SORTED_BELOW
     highest = 0
