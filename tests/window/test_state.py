@@ -1,6 +1,7 @@
 import random
 from datetime import timedelta
 
+import numpy as np
 import pytest
 
 from tests.window import sample
@@ -9,7 +10,7 @@ from tidemine.errors import StateError
 from tidemine.settings.window import WindowSettings
 from tidemine.window import state_chain
 from tidemine.window.state import HEAD_KEY, read_extra, restore
-from tidemine.window.state_format import FORMAT
+from tidemine.window.state_format import FORMAT, pack_names
 
 
 class Job:
@@ -199,3 +200,14 @@ def test_stray_block_is_cleared_and_other_keys_are_left_alone(topic):
     topic |= {b"block/9": topic[b"block/0"], b"other": b"x"}
     Job(topic).flush()
     assert topic.keys() == {HEAD_KEY, b"block/0", b"block/1", b"other"}
+
+
+@pytest.mark.kernels
+def test_names_are_packed_as_utf8_and_anything_else_is_refused():
+    names = ["tea", "é\0", "\U0001f600" * 30, 7, "\ud800"]
+    packed = pack_names(names, np.array([2, 0, 1], np.int32))
+    assert packed == b"".join(names[code].encode() + b"\xff" for code in (2, 0, 1))
+    assert pack_names(names, np.zeros(0, np.int32)) == b""
+    for code in (3, 4, 5, -1):
+        with pytest.raises(ValueError, match="only names that are Unicode text"):
+            pack_names(names, np.array([0, code], np.int32))

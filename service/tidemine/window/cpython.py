@@ -1,7 +1,8 @@
 """Python objects as an `object_kernel` sees them: addresses, and functions of the stable ABI.
 
 An address is a borrowed reference. It holds only while no Python code runs, so it never outlives
-a kernel, and the kernel turns off the collector, which could run a finalizer.
+a kernel. A call that fails may start the collector, and so a finalizer: a kernel either turns the
+collector off or stops there.
 """
 
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from numba.core.cgutils import get_or_insert_function, voidptr_t
 from numba.extending import intrinsic
 
 from tidemine.baskets import Bytes
+from tidemine.jit import step
 
 KINDS = np.array([id(list), id(tuple), id(str), id(int), id(None)], np.int64)
 """To be passed in: a kernel that named this array would cache one process's addresses."""
@@ -86,3 +88,10 @@ def _prefetch(_context: Any, _address: Any) -> Any:
 type_of: Callable[[int], int] = intrinsic(_type_of)
 bytes_at: Callable[[int, int], Bytes] = intrinsic(_bytes_at)
 prefetch: Callable[[int], None] = intrinsic(_prefetch)
+
+
+@step
+def fetch(value: int) -> None:
+    """Start to bring an object into the processor's cache."""
+    prefetch(value)
+    prefetch(value + 63)  # a str's text begins in its first 64 bytes

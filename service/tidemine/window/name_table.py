@@ -143,7 +143,7 @@ def _number_run(
     collecting = cpython.disable_collector()
     slots = table.slots
     for k in range(stop - start):
-        _fetch(objects[uint64(min(start + k + _AHEAD, len(objects) - 1))])
+        cpython.fetch(objects[uint64(min(start + k + _AHEAD, len(objects) - 1))])
         key = _key_of(table, objects[uint64(start + k)])
         slot = home(slots, key, table.seed)
         prefetch(slots.ctypes.data + slots.strides[0] * slot)
@@ -155,7 +155,7 @@ def _number_run(
         key, slot = _noted(scratch, k)
         code = number_in(slots, probe(slots, slot, key)) if key.form == HASHED else -1
         if code >= 0:
-            _fetch(cpython.list_item(table.names, code))
+            cpython.fetch(cpython.list_item(table.names, code))
     unsettled = 0
     for i in range(start, stop):
         key, slot = _noted(scratch, i - start)
@@ -205,12 +205,6 @@ def _unencodable_key(text: int, seed: int) -> Key:
         has_surrogate |= 0xD800 <= character <= 0xDFFF
         digest = mix(digest, character)
     return Key(digest, 0, HASHED if has_surrogate else _FAILED)
-
-
-@step
-def _fetch(value: int) -> None:
-    prefetch(value)
-    prefetch(value + 63)  # a str's text begins in its first 64 bytes
 
 
 @step

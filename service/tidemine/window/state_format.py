@@ -12,12 +12,14 @@ import zstandard
 from tidemine.baskets import Ints, Item, Longs
 from tidemine.errors import StateError
 from tidemine.events.records import Spans
+from tidemine.window.name_bytes import join_names
 
 FORMAT = 1
 HEAD_KEY = b"head"
 BLOCK_PREFIX = b"block/"
 PART_BYTES = 850_000
 
+_NAME_END = 255
 _MAGIC = b"tide"
 _ENVELOPE = struct.Struct("<4sHII")
 """Magic, format, number of parts, checksum."""
@@ -97,14 +99,14 @@ def unpack_steps(column: Column, base: int) -> Longs:
     return values
 
 
-def pack_names(names: list[Any]) -> bytes:
+def pack_names(names: list[Item], ids: Ints) -> bytes:
     """Text in UTF-8, each name ended by the byte 255, which UTF-8 never uses."""
-    return "\udcff".join([*names, ""]).encode(errors="surrogateescape")
+    return join_names(names, ids, _NAME_END)
 
 
 def unpack_names(packed: bytes) -> Spans:
     data = np.frombuffer(packed, np.uint8)
-    ends = np.flatnonzero(data == 255)
+    ends = np.flatnonzero(data == _NAME_END)
     starts = np.concatenate([[0], ends + 1])[:-1]
     return Spans(data, starts, ends - starts)
 

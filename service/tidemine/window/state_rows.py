@@ -30,7 +30,7 @@ from tidemine.window.state_format import (
     unpack_steps,
 )
 from tidemine.window.upkeep import reindex
-from tidemine.window.vocabulary import pick
+from tidemine.window.vocabulary import distinct, pick
 from tidemine.window.window import Window
 
 _NAME_BYTES_AT_ONCE = 1 << 24
@@ -40,7 +40,7 @@ def to_block(window: Window, segment: str | None, link: Link) -> Block:
     """The rows of a link's range that are in the window now, and its removals."""
     live = window.live_rows(link.low, link.high)
     offsets, ids = window.baskets(live)
-    names, items = window.items.decode(ids)
+    used, items = distinct(ids, len(window.items.names))
     rows = window.log.rows.take(live, axis=0)
     block = Block(
         segment=segment,
@@ -51,7 +51,7 @@ def to_block(window: Window, segment: str | None, link: Link) -> Block:
         times=pack_steps(rows[:, TIME], 0),
         lengths=pack(offsets[1:] - offsets[:-1]),
         items=pack(items),
-        names=pack_names(names),
+        names=pack_names(window.items.names, used),
     )
     if rows.shape[1] > KEY:
         keyed = rows[:, KEY] >= 0

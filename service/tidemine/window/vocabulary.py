@@ -69,11 +69,6 @@ class Vocabulary:
         used, places = distinct(codes, len(names))
         return self._number_flat(names, used, True).take(places)
 
-    def decode(self, ids: Ints) -> tuple[list[Item], Ints]:
-        """The distinct names of some ids, and each id's place among them."""
-        used, places = distinct(ids, len(self.names))
-        return pick(self.names, used), places
-
     def keep(self, wanted: Bools) -> None:
         """Forget every name whose id is not marked."""
         unwanted = np.flatnonzero(~wanted)[::-1]
