@@ -1,0 +1,187 @@
+"""Other windows, files and data than those of the headline, each against a peer.
+
+None has a target of its own. They are here to show what is out of line.
+"""
+
+import gzip
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import orjson
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv, parquet
+
+from benchmarks.common import data_folder, dataset, heading, line, remine, timed
+from benchmarks.scale import MILLION, as_events, run_job, zipf
+from benchmarks.slides import compare
+from tidemine import Miner
+from tidemine.baskets import Baskets
+from tidemine.cli.groceries import grocery_baskets
+from tidemine.events.batch import Events, Labels
+from tidemine.events.files import open_events
+from tidemine.settings.job import JobSettings
+from tidemine.settings.output import DemoSettings, ReplaySettings
+from tidemine.stream.job import Job
+from tidemine.stream.ports import Intake, StillClock
+
+WINDOW, STEP, SUPPORT, MIN_COUNT = 50_000, 500, "0.1%", 50
+
+
+@cache
+def _peer():
+    return remine(dataset("retail")[-WINDOW:], MIN_COUNT)
+
+
+def _slide(label, baskets, columns, share=1, **settings):
+    """`share` events make one transaction."""
+    miner, first, step = Miner(**settings), round(WINDOW * share), round(STEP * share)
+
+    def update(start, stop):
+        given = {name: column[start:stop] for name, column in columns.items()}
+        return timed(miner.update, baskets[start:stop], **given)[0]
+
+    update(0, first)
+    ours = np.mean([update(at, at + step) for at in range(first, len(baskets) - step, step)])
+    line(label, _peer() / ours, note=f"{ours * 1e3:.2f} ms")
+
+
+def windows():
+    heading(f"Other windows on retail, {WINDOW:,} at {SUPPORT}: a 1% slide against a re-mine")
+    baskets, random = dataset("retail"), np.random.default_rng(1)
+    numbers = np.arange(len(baskets))
+    times, late = numbers + 10**9, random.integers(0, 2000, len(baskets))
+    counted = {"window": WINDOW, "min_support": SUPPORT}
+    by_time = counted | {"window": f"{WINDOW}s"}
+    _slide("count window", baskets, {}, **counted)
+    _slide("time window", baskets, {"times": times}, **by_time)
+    _slide("time window, shuffled by 4% of it", baskets, {"times": times - late}, **by_time)
+    _slide("with ids", baskets, {"ids": [f"order-{n}" for n in numbers]}, **counted)
+    owners = np.repeat(numbers, [len(basket) for basket in baskets])
+    order = np.argsort(owners + random.uniform(0, STEP, len(owners)))
+    items = [item for basket in baskets for item in basket]
+    clicks, sessions = [[items[k]] for k in order], [f"user-{n}" for n in owners[order]]
+    share = len(clicks) / len(baskets)
+    _slide("sessions that grow click by click", clicks, {"sessions": sessions}, share, **counted)
+    for top in (1_000, 10_000):
+        compare(f"top {top:,} (the peer is told its threshold)", baskets, WINDOW, STEP, top=top)
+    miner = Miner(**counted)
+    miner.update(baskets[-WINDOW:])
+    for count in (100, 50, 40, 20):
+        ours = timed(miner.retune, min_count=count)[0]
+        peer = remine(baskets[-WINDOW:], count)
+        line(f"then retune to a count of {count}", peer / ours, note=f"{ours * 1e3:.2f} ms")
+
+
+def _events(baskets):
+    codes, names = pd.factorize(np.array([item for basket in baskets for item in basket], object))
+    offsets = np.cumsum([0, *map(len, baskets)])
+    return Events(Baskets(offsets, codes.astype(np.int32)), names.tolist())
+
+
+def segments():
+    heading("500 segments of 1,000 at 1%: whole flushes against re-mining those that changed")
+    count, window, baskets = 500, 1_000, dataset("retail")
+    random, pool = np.random.default_rng(1), _events(baskets)
+    names = [f"shop-{n}" for n in range(count)]
+    peer = np.mean([remine(baskets[at : at + window], 10) for at in range(0, 80_000, 4_000)])
+    settings = {"window": window, "min_count": 10, "segment_field": "shop", "snapshot_every": "1h"}
+    job, clock = Job(JobSettings(**settings), {}), StillClock()
+
+    def flush(size, changed):
+        events = pool.take(random.integers(0, len(pool), size))
+        owners = Labels(np.arange(size, dtype=np.int32) % changed, names)
+        intake = Intake(Events(events.baskets, events.names, segments=owners), {})
+        return timed(job.inflow.absorb, intake, 0)[0] + timed(job.flush, clock)[0]
+
+    flush(count * window, count)
+    for changed in (count, 5):
+        ours = np.mean([flush(10 * changed, changed) for _ in range(5)]) / changed
+        line(f"1% slides in {changed} segments", peer / ours, note=f"{ours * 1e3:.2f} ms a segment")
+
+
+def other_data():
+    heading("Other data: a 1% slide against a re-mine")
+
+    def grouped(name, session, item, **options):
+        table = pd.read_csv(data_folder() / name, dtype=str, **options).dropna(subset=item)
+        return table.groupby(session, sort=False)[item].agg(list).tolist()
+
+    invoices = grouped("online_retail.csv.gz", "InvoiceNo", "StockCode")
+    compare("Online Retail 10,000 at 1%", invoices, 10_000, 100, min_support="1%")
+    visits = grouped("eshop2008.csv", "session ID", "page 2 (clothing model)", sep=";")
+    compare("e-shop 2008 10,000 at 0.2%", visits, 10_000, 100, min_support="0.2%")
+    events = grocery_baskets(DemoSettings())
+    items = np.array(events.names, object)[events.baskets.items]
+    trips = [basket.tolist() for basket in np.split(items, events.baskets.offsets[1:-1])]
+    compare("Complete Journey 50,000 at 0.1%", trips, 50_000, 500, min_support="0.1%")
+
+
+def _write_files(folder, baskets):
+    """Each file, the settings that read it, and what a script would read it with."""
+    records = [{"items": basket} for basket in baskets]
+    orders = np.repeat(np.arange(len(baskets)), [len(basket) for basket in baskets])
+    rows = pa.table({"order": orders, "item": [item for basket in baskets for item in basket]})
+    by_row = {"items_field": "item", "session_field": "order"}
+    text = "\n".join(map(" ".join, baskets))
+    (folder / "baskets.dat").write_text(text)
+    (folder / "baskets.dat.gz").write_bytes(gzip.compress(text.encode(), 1))
+    (folder / "baskets.csv").write_text(text.replace(" ", ","))
+    (folder / "baskets.jsonl").write_bytes(b"\n".join(map(orjson.dumps, records)))
+    (folder / "baskets.json").write_bytes(orjson.dumps(records))
+    parquet.write_table(pa.table({"items": baskets}), folder / "baskets.parquet")
+    parquet.write_table(rows, folder / "rows.parquet")
+    csv.write_csv(rows, folder / "rows.csv")
+
+    def lines(parse, decompress=bytes):
+        return lambda path: list(map(parse, decompress(path.read_bytes()).decode().splitlines()))
+
+    return [
+        ("baskets.dat", {}, lines(str.split)),
+        ("baskets.dat.gz", {}, lines(str.split, gzip.decompress)),
+        ("baskets.csv", {"layout": "baskets"}, lines(lambda row: row.split(","))),
+        ("baskets.jsonl", {}, lines(orjson.loads)),
+        ("baskets.json", {}, lambda path: orjson.loads(path.read_bytes())),
+        ("baskets.parquet", {}, pd.read_parquet),
+        ("rows.csv", by_row, lambda path: pd.read_csv(path, dtype=str)),
+        ("rows.parquet", by_row, pd.read_parquet),
+    ]
+
+
+def files():
+    heading("Reading retail into events, against only loading it with split, orjson or pandas")
+    items = sum(map(len, dataset("retail")))
+
+    def read(path, settings):
+        with open_events(path, settings, settings) as reader:
+            assert sum(len(events.baskets.items) for events in reader) == items
+
+    with tempfile.TemporaryDirectory() as folder:
+        for name, given, load in _write_files(Path(folder), dataset("retail")):
+            path, settings = Path(folder, name), ReplaySettings(**given)
+            ours = min(timed(read, path, settings)[0] for _ in range(3))
+            peer = min(timed(load, path)[0] for _ in range(3))
+            line(name, peer / ours, note=f"{ours / items * 1e9:.0f} ns an item")
+
+
+def _stored(rows, settings):
+    state = {}
+    batches = map(as_events, np.split(rows, 20))
+    run_job(batches, lambda flush: state.update(flush.state), **settings)
+    return state
+
+
+def restore():
+    heading("Restoring a million ten-item transactions, from stored records to the first flush")
+    random = np.random.default_rng(1)
+    settings = {"window": MILLION, "min_support": SUPPORT, "flush_size": 100_000}
+    for label, rows in (
+        ("over 20,000 items, Zipf", zipf(random, MILLION, 20_000)),
+        ("over a million items, uniform", random.integers(0, MILLION, (MILLION, 10), np.int32)),
+    ):
+        loading, job = timed(Job, JobSettings(**settings), _stored(rows, settings))
+        mining, flush = timed(job.flush, StillClock())
+        assert orjson.loads(flush.messages[0].value)["window"]["size"] == MILLION
+        line(label, loading + mining, 5, " s", at_most=True)
