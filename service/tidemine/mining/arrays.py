@@ -20,7 +20,7 @@ def record(names: str, kind: type = np.int64) -> np.dtype[Any]:
 
 def resized(array: A, used: int, length: int) -> A:
     """A new array that starts with the first `used` entries of the old."""
-    fresh = np.empty_like(array, shape=length)
+    fresh: A = np.empty_like(array, shape=length)
     fresh[:used] = array[:used]
     return fresh
 

@@ -98,21 +98,21 @@ def tally(index: Index, itemset: Codes, expected: int, extensions: Codes, counts
 
 @routine
 def companions(
-    index: Index, itemset: Codes, rank_of: Ints, rank: int, items: Codes, counts: Ints
+    index: Index, itemset: Codes, rank_of: Ints, rank: int, seen: Codes, counts: Ints
 ) -> int:
-    """List and count the items below a rank that occur with an itemset. Returns how many."""
+    """Count an itemset with each item below a rank, into zeroed counts by rank.
+
+    Lists the ranks that occur, and returns how many. The count at `rank` itself means nothing.
+    """
     slots, found = occurrences(index, itemset), 0
+    counts[rank] = 1
     for k, slot in enumerate(slots):
         _fetch_ahead(index, slots, k)
         for item in transaction(index, slot):
-            index.marks[item] = 0
-    for slot in slots:
-        for item in transaction(index, slot):
-            items[found] = item
-            found += (rank_of[item] < rank) & (index.marks[item] == 0)
-            index.marks[item] += 1
-    for j in range(found):
-        counts[j] = index.marks[items[j]]
+            other = seen[found] = min(np.uint32(rank_of[item]), np.uint32(rank))
+            found += counts[other] == 0
+            counts[other] += 1
+    counts[rank] = 0
     return found
 
 

@@ -1,6 +1,6 @@
 """Eight 32-bit integers as one value, which LLVM maps onto the processor's vector registers.
 
-The tree's rows are short, and a compiler's own vector loops pay only on long ones. Kernels alone can
+The tree's rows are short, and a compiler's own vector loops pay only on long ones. Only kernels can
 call these functions. Positions are checked only under NUMBA_BOUNDSCHECK, as in other kernels.
 """
 
@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 8
+EVERY_LANE = (1 << LANES) - 1
 _WORD = ir.IntType(32)
 _VECTOR = ir.VectorType(_WORD, LANES)
 

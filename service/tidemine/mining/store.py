@@ -74,7 +74,7 @@ class Store:
         return store
 
     def apply(self, delta: Delta, item_count: int) -> Codes:
-        """The slots of the removed and then of the added transactions, valid until the next call."""
+        """The slots of the removed and then the added transactions, valid until the next call."""
         if item_count > len(self.index.by_item):
             self._admit(item_count)
         added, removed = delta.added.size, len(delta.removed_serials)

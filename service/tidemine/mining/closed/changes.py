@@ -15,7 +15,7 @@ from tidemine.mining.closed.tree import (
     set_cell,
     widen,
 )
-from tidemine.mining.lanes import LANES, load, where_equal
+from tidemine.mining.lanes import EVERY_LANE, LANES, load, where_equal
 from tidemine.mining.store import Index, transaction
 
 _ANCHOR_CELLS = 7 * LANES
@@ -48,7 +48,7 @@ def deal(
 @step
 def next_due(changes: Changes, rank: int) -> int:
     """The highest rank from this one down whose root is due, or -1."""
-    while rank >= LANES and where_equal(load(changes.due, rank - LANES + 1), 0) == (1 << LANES) - 1:
+    while rank >= LANES and where_equal(load(changes.due, rank - LANES + 1), 0) == EVERY_LANE:
         rank -= LANES
     while rank >= 0 and not changes.due[rank]:
         rank -= 1

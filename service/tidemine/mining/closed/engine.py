@@ -74,6 +74,8 @@ class ClosedEngine:
         self._used, self._state = self._parts.tree.used[0], self._parts.tree.state[0]
         self._sketch = np.zeros(1, np.int32)
         self._names: list[Item] = []
+        # Memory that is never touched costs nothing, and guessing high spares copies.
+        self._first_room = min(int(self._store.index.totals[0]["entries"]) // 4, 1 << 17) + 32
         self.min_count = self._reach = self._built_cells = self._limit = 0
 
     def _advance(self, changed: Codes, added: Codes, min_count: int, limit: int) -> bool:
@@ -108,7 +110,7 @@ class ClosedEngine:
     def _is_crowded(self) -> bool:
         """Whether the sketch's counters are so high that they raise many false alarms."""
         counters = len(self._sketch)
-        return counters < _MOST_COUNTERS and 3 * int(self._state["mass"]) > counters * self._reach
+        return counters < _MOST_COUNTERS and 4 * int(self._state["mass"]) > counters * self._reach
 
     def _start_survey(self, min_count: int) -> Codes:
         """Prepare to count all pairs afresh. Returns the items that need ranks, commonest first."""
@@ -120,16 +122,16 @@ class ClosedEngine:
         items = items[np.argsort(-counts[items], kind="stable")]
         entries = int(counts[items].sum())
         pairs = max(entries * entries // max(self._store.size, 1), 2 * int(state["mass"]))
-        counters = min(8 * pairs // self._reach + 64, _MOST_COUNTERS)
+        counters = min(
+            max(8 * pairs // self._reach, min(len(items) ** 2, 1 << 17), 64), _MOST_COUNTERS
+        )
         self._sketch = np.zeros(1 << counters.bit_length() - 1, np.int32)
         state["reach"], state["surveyed"], state["mass"] = self._reach, 0, 0
         state["spacing"] = 256 * len(self._sketch) // max(entries, 1)
         return items.astype(np.uint32)
 
     def _make_room(self) -> None:
-        # Memory that is never touched costs nothing, and guessing high spares copies.
-        guess = min(int(self._store.index.totals[0]["entries"]) // 4, 1 << 17) + 32
-        self._parts = make_room(self._parts, len(self._store.index.by_item), guess)
+        self._parts = make_room(self._parts, len(self._store.index.by_item), self._first_room)
 
     def _is_worn(self, changes: int) -> bool:
         """Whether the change is most of the window, or the tree mostly not what was built."""

@@ -1,7 +1,7 @@
 """Small bitmaps that tell, for each column of an open node, which transactions hold it too.
 
-They are 32 bits wide, and lie word by word: the first word of every column, then the second. A level
-of the search has masks of the *changed* transactions, the removed ones in words of their own, and
+They are 32 bits wide, and lie word by word: the first word of every column, then the second. Each
+level has masks of the *changed* transactions, the removed ones in words of their own, and
 these correct the rows of its children. Where much is new, it also has *whole* masks, of all the
 node's transactions, which give new rows and cells outright.
 """
@@ -97,21 +97,10 @@ def count_whole(masks: Codes, start: int, words: int, stride: int, column: int, 
 
 @step
 def fold(
-    tree: Tree,
-    masks: Codes,
-    start: int,
-    split: int,
-    end: int,
-    stride: int,
-    column: int,
-    node: int,
-    count: int,
-) -> int:
-    """Correct the row of a column's node by the removed words up to `split` and the added after it.
-
-    Notes the node's news and its new count, and returns the count of its commonest extension that
-    is not perfect.
-    """
+    tree: Tree, masks: Codes, words: tuple[int, int, int, int], column: int, node: int, count: int
+) -> None:
+    """Correct the row of a column's node, and note its count, commonest extension and news."""
+    start, split, end, stride = words
     header, least, row = tree.nodes[node], tree.state[0].min_count, row_of(node)
     before, best, crossed, reshaped, j = header.count, spread(0), 0, 0, 0
     while j < stride:
@@ -128,6 +117,5 @@ def fold(
         crossed |= where_at_least(new, least) & ~where_at_least(old, least)
         best = larger(best, below(new, count))
         j += LANES
-    header.count = count
+    header.count, header.extension = count, largest(best)
     header.news |= CROSSED * (crossed != 0) | RESHAPED * (reshaped != 0)
-    return int(largest(best))

@@ -22,17 +22,19 @@ from tidemine.mining.lanes import LANES, below, load, where_at_least, where_equa
 @step
 def retire(tree: Tree, results: Results, top: int) -> None:
     """Kill the results of a node and all beneath it, and take away its columns."""
-    tree.nodes[top].next = NONE
+    # Nodes that wait their turn are chained through `count`, which only the top one still needs.
+    kept, count, tree.nodes[top].count = top, tree.nodes[top].count, NONE
     while top != NONE:
         node = tree.nodes[top]
-        children, top = tree.cells[children_of(tree, top) :][: node.width], node.next
+        children, top = tree.cells[children_of(tree, top) :][: node.width], node.count
         if node.result != NONE:
             results.counts[node.result] = 0
             tree.state[0].live -= 1
         for child in children:
             if child >= 0:
-                tree.nodes[child].next, top = top, child
+                tree.nodes[child].count, top = top, child
         node.result, node.width, node.room, node.children = NONE, 0, 0, 0
+    tree.nodes[kept].count = count
 
 
 @step

@@ -4,7 +4,7 @@ There are far too many pairs to count each. The others share the counters of a s
 sketch, so a counter is an upper bound for every pair in it. When an added transaction takes a
 counter to `reach`, its pair is counted over the window and, if it is close, becomes a partner.
 
-The invariant: each pair of ranked items is a partner in both their anchors, or else is below `reach`
+The invariant: each pair of ranked items is in both their anchors, or else is below `reach`
 and included in the sketch. In an anchor, a partner's source is its rank.
 """
 
@@ -23,13 +23,14 @@ from tidemine.mining.closed.tree import (
     Tree,
     add_column,
     children_of,
+    fetch_anchors,
     set_cell,
     sources_of,
     widen,
 )
-from tidemine.mining.counting import companions, occurrences, tally
-from tidemine.mining.lanes import LANES
-from tidemine.mining.store import Index
+from tidemine.mining.counting import companions, is_dense, occurrences, tally
+from tidemine.mining.lanes import LANES, prefetch
+from tidemine.mining.store import NO_BITMAP, Index
 
 
 @in_place_kernel
@@ -48,6 +49,7 @@ def find_partners(
         if used.cells > state.most_cells:
             return OVER_LIMIT
         anchor = tree.roots[rank].anchor
+        fetch_anchors(tree, rank)
         partners = tree.codes[sources_of(tree, anchor) :][1 : tree.nodes[anchor].width]
         for partner in partners:
             changes.is_partner[partner] = True
@@ -63,7 +65,7 @@ def find_partners(
 
 @step
 def _counter(sketch: Ints, root: Any, partner: int) -> int:
-    """A root's counters lie side by side. The next root's overlap them, less so the commoner it is."""
+    """A root's counters lie side by side. The commoner it is, the less the next overlaps."""
     return int(root.counters + partner) & (len(sketch) - 1)
 
 
@@ -72,27 +74,26 @@ def _survey(
     index: Index, tree: Tree, scratch: Scratch, changes: Changes, sketch: Ints, rank: int
 ) -> None:
     """Count an item with all later items over the window. None of that is in the sketch yet."""
-    state, totals, root = tree.state[0], index.totals[0], tree.roots[rank]
-    itemset, sums, later = scratch.path[:1], scratch.sums, scratch.picked
-    count, found = index.by_item[itemset[0]].count, rank
-    if rank * totals.size <= 2 * count * totals.entries:
+    state, root, itemset = tree.state[0], tree.roots[rank], scratch.path[:1]
+    count, seen, sums, found = index.by_item[root.item].count, scratch.picked, changes.sums, rank
+    is_common = index.by_item[root.item].bitmap != NO_BITMAP
+    for other in range(rank if is_common else 0):
+        seen[other] = tree.roots[other].item
+    if is_common and is_dense(index, itemset, count, seen[:rank]):
+        tally(index, itemset, count, seen[:rank], sums)
         for other in range(rank):
-            later[other] = tree.roots[other].item
-        tally(index, itemset, count, later[:rank], sums)
+            seen[other] = other
     else:
-        # The item's transactions are shorter, all together, than the list of later items.
-        found = companions(index, itemset, tree.rank_of, rank, later, sums)
+        found = companions(index, itemset, tree.rank_of, rank, seen, sums)
     root.counters, mass = state.counters & (len(sketch) - 1), 0
     state.counters += (count * state.spacing >> 8) + 1
-    for j in range(found):
-        partner = tree.rank_of[later[j]]
-        if changes.is_partner[partner]:
-            continue
-        if sums[j] >= state.reach:
-            _propose(tree, changes, rank, partner, sums[j])
+    for partner in seen[:found]:
+        together, sums[partner] = sums[partner] * (not changes.is_partner[partner]), 0
+        if together >= state.reach:
+            _propose(tree, changes, rank, partner, together)
         else:
-            sketch[_counter(sketch, root, partner)] += sums[j]
-            mass += sums[j]
+            sketch[_counter(sketch, root, partner)] += together
+            mass += together
     state.mass += mass
 
 
@@ -104,14 +105,12 @@ def _follow(
     state, root, suspects, mass = tree.state[0], tree.roots[rank], 0, 0
     reach, at, others = state.reach, root.first, changes.marks
     while at < root.stop:
-        # Two loops with no branch in them are quicker than one with an unpredictable branch.
-        found, sign, stop = (
-            0,
-            (-1 if at < root.added else 1),
-            root.added if at < root.added else root.stop,
-        )
+        # Counters lie far apart: first ask for a good many, and only then change them.
+        sign, stop = (-1, root.added) if at < root.added else (1, root.stop)
+        found = 0
         while at < stop and found + rank <= len(others):
             for partner in changes.ranks[changes.spans[at].start : changes.spans[at].at]:
+                prefetch(sketch, _counter(sketch, root, partner))
                 others[found] = partner
                 found += not changes.is_partner[partner]
             at += 1

@@ -23,7 +23,7 @@ import numpy as np
 from tidemine.baskets import Bools, Ints, Longs
 from tidemine.jit import step, view
 from tidemine.mining.arrays import Codes, Records, grown, record
-from tidemine.mining.lanes import LANES, load, spread, store
+from tidemine.mining.lanes import LANES, load, prefetch, spread, store
 
 NONE = -1
 EARLIER = -2
@@ -37,15 +37,17 @@ CROSSED, RESHAPED = 1, 2
 
 DONE, NO_ROOM, OVER_LIMIT = range(3)
 
-_NODE = record("columns width room children count result news next", np.int32)
+_NODE = record("columns width room children count result news extension", np.int32)
+"""`extension` is the count of the commonest extension that is not perfect."""
 _ROOT = record("item anchor known later first added stop counters suspected", np.int32)
-"""A root's changes are the spans from `first` to `stop`: removed ones, and from `added`, added."""
+"""A root's changes are the spans from `first` to `stop`; those from `added` on were added."""
 _LEVEL = record("node cursor stop changed removed_words words whole whole_words end")
 _CHANGE = record("start at end", np.int32)
 _PAIR = record("item partner count", np.int32)
 _SIZES = record("cells results entries labels ranks masks pending depth pairs changes")
 _PASS = record(
-    "min_count keep reach forced surveyed cursor first_added counters spacing live mass most_results most_cells"
+    "min_count keep reach forced surveyed cursor first_added counters spacing live mass "
+    "most_results most_cells"
 )
 
 
@@ -96,6 +98,8 @@ class Changes(NamedTuple):
     marks: Codes
     """A word of scratch for each rank, and some more."""
     is_partner: Bools
+    sums: Ints
+    """Like `is_partner`, by rank, and all zeros between uses."""
 
 
 class Parts(NamedTuple):
@@ -113,7 +117,13 @@ def plant() -> Parts:
         Results(np.zeros(1, np.int64), ints, ints, ints, ints, ints),
         Scratch(np.zeros(0, _LEVEL), codes, codes, codes, ints, codes),
         Changes(
-            codes, np.zeros(0, _CHANGE), ints, np.zeros(0, _PAIR), codes, np.zeros(0, np.bool_)
+            codes,
+            np.zeros(0, _CHANGE),
+            ints,
+            np.zeros(0, _PAIR),
+            codes,
+            np.zeros(0, np.bool_),
+            ints,
         ),
     )
 
@@ -154,6 +164,7 @@ def make_room(parts: Parts, item_count: int, least: int) -> Parts:
             pairs=grown(changes.pairs, len(roots)),
             marks=grown(changes.marks, len(roots) + 256),
             is_partner=grown(changes.is_partner, len(roots), False),
+            sums=grown(changes.sums, len(roots), 0),
         ),
     )
 
@@ -187,6 +198,24 @@ def children_of(tree: Tree, node: int) -> int:
 def count_of(tree: Tree, node: int, column: int) -> int:
     """The count of a node together with one of its own columns."""
     return int(tree.cells[row_of(node) + tree.codes[sources_of(tree, node) + column]])
+
+
+@step
+def fetch_anchors(tree: Tree, rank: int) -> None:
+    """Ask for the anchors of the roots that come next, each one step further along its pointers."""
+    prefetch(tree.nodes, tree.roots[max(rank - 4, 0)].anchor)
+    anchor = tree.roots[max(rank - 3, 0)].anchor
+    prefetch(tree.cells, sources_of(tree, anchor))
+    prefetch(tree.cells, children_of(tree, anchor))
+
+
+@step
+def fetch_roots(tree: Tree, rank: int) -> None:
+    fetch_anchors(tree, rank)
+    prefetch(tree.nodes, tree.cells[children_of(tree, tree.roots[max(rank - 2, 0)].anchor)])
+    start = tree.nodes[tree.cells[children_of(tree, tree.roots[max(rank - 1, 0)].anchor)]].columns
+    for line in range(6):
+        prefetch(tree.cells, start + 16 * line)
 
 
 @step

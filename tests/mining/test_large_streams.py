@@ -1,0 +1,38 @@
+"""Streams with wide rows, long baskets and random removals, too large for brute force."""
+
+import numpy as np
+import pytest
+
+from tests import oracle
+from tests.mining.feeder import Feeder, counted
+from tidemine.settings.mining import MiningSettings
+
+pytestmark = pytest.mark.kernels
+
+
+def baskets(rng, count, flush, variety):
+    """Popularity drifts, and now and then a few long baskets share many items."""
+    lengths = rng.geometric(0.2, count) - 1
+    if rng.random() < 0.2:
+        lengths[:6] = 60
+    drawn = ((rng.zipf(1.3, length) + flush // 8 * 5) % variety for length in lengths)
+    return [np.unique(items).tolist() for items in drawn]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_flush_agrees_with_pyfim(seed):
+    rng = np.random.default_rng(seed)
+    window, variety = rng.choice([400, 2_500]), rng.choice([90, 3_000])
+    least = int(window // 150 + 3)
+    feeder = Feeder(min_count=least)
+    for flush in range(40):
+        slide = int(rng.choice([1, 8, window // 20, window // 5]) if flush else window)
+        held = list(feeder.held)
+        excess = min(len(held), max(0, len(held) + slide - window) + int(rng.integers(3)))
+        removed = rng.permutation(held)[:excess].tolist() if seed % 2 else held[:excess]
+        snapshot = feeder.update(baskets(rng, slide, flush, variety), removed)
+        if rng.random() < 0.2:
+            min_count = least + int(rng.choice([0, 1, 2, 3 * least]))
+            snapshot = feeder.tracker.retune(MiningSettings(min_count=min_count))
+        assert counted(snapshot.closed()) == oracle.closed(feeder.baskets, snapshot.min_count)
+        assert counted(snapshot.maximal()) == oracle.maximal(feeder.baskets, snapshot.min_count)
