@@ -219,3 +219,38 @@ def test_real_baskets_agree_with_pyfim(cli, data):
         reader.read(line)
     held = {frozenset(items): row[0] for items, row in reader.segments[None].itemsets.items()}
     assert held == oracle.closed(oracle.read_dat(data / "bms1.dat")[-30_000:], 30)
+
+
+def test_an_infinite_measure_is_null_in_json(mine):
+    rule = rules(mine("ab ab c", "--min-count 1 --format json"))["a>b"]
+    assert (rule["confidence"], rule["conviction"], rule["jaccard"]) == (1, None, 1)
+    assert "p_value" not in rule
+    tested = rules(mine("ab ab c", "--min-count 1 --format json --max-p-value 0.4"))
+    assert tested["a>b"]["p_value"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("measure", ["lift", "conviction", "p_value"])
+def test_sort_and_limit(mine, measure):
+    flags = "--min-count 2 --rules all --format csv"
+    every = [float(row[measure]) for row in table(mine(GALICIA, f"{flags} --show rules"))]
+    best = table(mine(GALICIA, f"{flags} --sort-by {measure} --limit 5"))
+    assert [float(row[measure]) for row in best] == sorted(every, reverse=measure != "p_value")[:5]
+    assert measure in mine(GALICIA, f"--min-count 2 --sort-by {measure}").stdout
+    assert len(table(mine(GALICIA, f"{flags} --itemsets frequent --limit 7"))) == 7
+
+
+def test_a_table_shows_the_more_confident_of_two_mirror_images(mine):
+    shown = mine("ab ab a c c", "--min-count 2 --show rules").stdout
+    assert "b => a" in shown
+    assert "a => b" not in shown
+    assert "(any) => a" in mine("ab ab a", "--min-count 2 --rules basis").stdout
+
+
+def test_top_counts_only_the_itemsets_that_meet_the_constraints(mine):
+    events = "ab " * 50 + "a " * 20 + "c " * 30 + "cx " * 6 + "x"
+    result = mine(events, "--top 2 --consequent x --min-confidence 0.1 --format json")
+    assert counts(result) == {"x": 7, "cx": 6}
+    (rule,) = rules(result).values()
+    assert (rule["antecedent_count"], rule["consequent_count"]) == (36, 7)
+    assert counts(mine(events, "--top 2 --min-length 2 --format json")) == {"ab": 50, "cx": 6}
+    assert "meets the constraints" in mine(events, "--containing nothing").stderr

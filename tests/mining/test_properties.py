@@ -66,7 +66,9 @@ def stream(seed):
 
 
 @pytest.mark.parametrize("seed", range(150))
-def test_itemsets(seed):
+def test_itemsets(seed, monkeypatch):
+    if seed % 3 == 0:
+        monkeypatch.setattr("tidemine.mining.crossing._MOST_PASSES", 0)
     closed_before, frequent_before = {}, {}
     for snapshot, feeder in stream(seed):
         baskets, min_count = feeder.baskets, snapshot.min_count
@@ -98,7 +100,9 @@ def test_rules(seed):
 def test_changes_lead_from_one_report_to_the_next(seed):
     def rows(itemsets, rules):
         flagged = zip(itemsets, itemsets.maximal, strict=True)
-        return {row.items: (row.count, flag) for row, flag in flagged} | ruled(rules)
+        told = slice(2, 5 if report.snapshot.settings.rules == "basis" else 4)
+        counts = {rule[:2]: rule[told] for rule in rules}
+        return {row.items: (row.count, flag) for row, flag in flagged} | counts
 
     earlier = None
     for snapshot, _ in stream(seed):
@@ -110,6 +114,21 @@ def test_changes_lead_from_one_report_to_the_next(seed):
             dropped = rows(changes.dropped_itemsets, changes.dropped_rules)
             assert dropped.keys() == old.keys() - new.keys()
         earlier = report
+
+
+@pytest.mark.parametrize("seed", range(600, 660))
+def test_a_report_that_follows_another_has_the_rules_of_a_fresh_one(seed, monkeypatch):
+    if seed % 5 == 0:
+        monkeypatch.setattr("tidemine.mining.keeper._MOST_KEPT", 100)
+    rng = random.Random(seed)
+    kind, variety = ["productive", "productive", "all", "basis"][seed % 4], rng.choice([4, 7, 10])
+    feeder, report = Feeder(min_count=rng.choice([1, 2, 4]), rules=kind), None
+    for flush in range(60):
+        added = [random_basket(rng, flush // 3, variety, 9) for _ in range(rng.choice([1, 1, 3]))]
+        added = [[*basket, "often"] if flush % 25 else basket for basket in added]
+        snapshot = feeder.update(added, list(feeder.held)[: -rng.choice([12, 14])])
+        report = Report(snapshot, report)
+        assert ruled(report.rules) == ruled(snapshot.rules())
 
 
 @pytest.mark.parametrize("seed", range(400, 420))

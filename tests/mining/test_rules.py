@@ -1,8 +1,10 @@
 """Rule kinds, measures and constraints, against brute force and other tools."""
 
+import doctest
 import math
 import random
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -204,6 +206,12 @@ def test_items_are_matched_as_given():
     assert list(snapshot.closed()) == [((1, "a"), 1)]
     assert MiningSettings(containing=[" a ", "a"]).containing == ("a",)
     assert not spelled(Miner(min_count=1, containing="z").update(baskets("ab")).closed())
+
+
+def test_the_examples_in_the_docs():
+    page = Path(__file__).parents[2] / "docs" / "rules.md"
+    failed, attempted = doctest.testfile(str(page), module_relative=False)
+    assert attempted > failed == 0
 
 
 def test_groceries_has_the_rules_of_arules_and_mlxtend(data):

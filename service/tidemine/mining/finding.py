@@ -101,6 +101,12 @@ def _find(
         is_wanted = count >= min_count and query.shortest <= length <= query.longest
         if not is_wanted or family.itemsets[whole].standing == OUTSIDE:
             continue
+        # Most members fail here, and the antecedents with one item fewer are the rarest.
+        rarest = 2**31 - 1
+        for subset in family.subsets[start : start + length]:
+            rarest = min(rarest, family.itemsets[np.uint32(subset)].count)
+        if not is_confident(query.confidence, count, rarest):
+            continue
         held = left = right = 0
         for k in range(length if query.required else 0):
             role = roles[family.lookup.items[start + k]]
@@ -110,7 +116,7 @@ def _find(
         choice = first_choice if whole == first else 1
         while held == query.required and choice < (1 << length) - 1:
             antecedent = _without(family, whole, choice)
-            below = family.itemsets[antecedent].count
+            below = family.itemsets[np.uint32(antecedent)].count
             holds = is_confident(query.confidence, count, below) and (choice & left) == 0
             is_rule = holds and (choice & right) == right
             if is_rule and query.is_productive:

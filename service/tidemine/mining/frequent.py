@@ -12,7 +12,8 @@ import numpy as np
 from tidemine.baskets import Baskets, Ints, Longs
 from tidemine.jit import in_place_kernel, step
 from tidemine.mining.arrays import Records, record
-from tidemine.mining.family import EMPTY, FREE, FREQUENT, FamilyKeeper
+from tidemine.mining.family import EMPTY, FREE, FREQUENT
+from tidemine.mining.keeper import FamilyKeeper
 from tidemine.mining.results import Itemsets
 from tidemine.mining.table import Table
 
@@ -56,8 +57,8 @@ def batches(closed: Itemsets) -> Iterator[Itemsets]:
 
 
 def _members(closed: Itemsets, keeper: FamilyKeeper) -> Subsets:
-    unused = np.zeros(0, np.int32)
-    keeper.follow(Table(closed.items, closed.counts, unused, closed.names, unused), closed.size, 1)
+    table = Table(closed.items, closed.counts, closed.counts, closed.names, np.zeros(0, np.int32))
+    keeper.follow(table, closed.size, 1)
     family = keeper.family
     row_of = np.empty(family.lists.size, np.int64)
     row_of[EMPTY], row_of[keeper.itemset_of[: len(closed)]] = -1, np.arange(len(closed))

@@ -45,6 +45,14 @@ def signature(items: Ints) -> int:
 
 
 @step
+def is_subset(items: Ints, superset: Ints) -> bool:
+    held = 0
+    for item in superset:
+        held += held < len(items) and items[held] == item
+    return held == len(items)
+
+
+@step
 def rarest(holders: Holders, items: Ints) -> int:
     starts, found = holders.starts, items[0]
     for item in items:
@@ -68,10 +76,7 @@ def count_without(family: Family, holders: Holders, whole: Ints, omitted: Ints) 
         return int(family.itemsets[itemset].count)
     bits, label = signature(items), rarest(holders, items)
     for at in range(holders.starts[label], holders.starts[label + 1]):
-        if holders.signatures[at] & bits == bits:
-            held = 0
-            for item in items_of(family, holders.itemsets[at]):
-                held += held < length and items[held] == item
-            if held == length:
-                return int(family.itemsets[holders.itemsets[at]].count)
+        closed = holders.itemsets[at]
+        if holders.signatures[at] & bits == bits and is_subset(items, items_of(family, closed)):
+            return int(family.itemsets[closed].count)
     return 0

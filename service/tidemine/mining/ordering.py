@@ -54,7 +54,8 @@ class Alphabet:
 
 def _extended(known: Spelling, added: Sequence[Item], key: Any) -> Spelling:
     """An item that left the window and came back has two labels, and one place."""
-    old, new, slots, places = known.names, [], [], {}
+    new: list[Item] = []
+    old, slots, places = known.names, [], {}
     for name in sorted(set(added), key=key):
         slot = bisect_left(old, key(name) if key else name, key=key) if old else 0
         places[name] = slot + len(new)

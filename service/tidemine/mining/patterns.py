@@ -79,7 +79,7 @@ class Patterns:
     def is_maximal(self) -> Bools:
         return self.is_frequent & (self.table.extension_counts < self.min_count)
 
-    @cached_property
+    @property
     def spelling(self) -> Spelling:
         return self._alphabet.spelling()
 
@@ -89,12 +89,13 @@ class Patterns:
 
     def itemsets(self, rows: Longs) -> Itemsets:
         """Those in these rows, in their fixed order."""
-        items, counts = self.spelling.spell(self.table.itemsets, rows), self.table.counts[rows]
+        spelling = self.spelling
+        items, counts = spelling.spell(self.table.itemsets, rows), self.table.counts[rows]
         if len(rows) > 1:
             order = row_order(counts, items, items)
             items, counts, rows = items.take(order), counts[order], rows[order]
         maximal = self.table.extension_counts[rows] < self.min_count
-        names = self.spelling.names
+        names = spelling.names
         return Itemsets(names=names, size=self.size, items=items, counts=counts, maximal=maximal)
 
     def moves_since(self, before: "Patterns") -> Moves:

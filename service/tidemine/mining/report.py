@@ -11,7 +11,7 @@ import numpy as np
 from tidemine.baskets import Bools, Longs
 from tidemine.jit import in_place_kernel
 from tidemine.mining.arrays import Records
-from tidemine.mining.family import FamilyKeeper
+from tidemine.mining.keeper import FamilyKeeper
 from tidemine.mining.results import DeferredRules, Itemsets, Rules
 from tidemine.mining.rules import Derived, derive, keeper_for
 from tidemine.mining.snapshot import Snapshot
@@ -56,7 +56,8 @@ def _rule_changes(now: Derived, before: Derived) -> tuple[Rules, Rules]:
         totals = _merge(now.found, before.found, now.stands_alone, changed, gone)
         changes = now.rules(changed[: totals[0]]), before.rules(gone[: totals[1]])
         # An item that left the window and came back has a new label, and so its rules new numbers.
-        if len(now.patterns.spelling.names) == len(now.patterns.spelling.places):
+        names, places = now.patterns.spelling
+        if len(names) == len(places):
             return changes
     else:
         changes = now.rules(), before.rules()

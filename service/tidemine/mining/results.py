@@ -262,7 +262,8 @@ class _Deferred:
 
     def __reduce__(self) -> tuple[Any, ...]:
         made = vars(self)["_make"]()
-        return partial(type(made), **{f.name: getattr(made, f.name) for f in fields(made)}), ()
+        kind: Any = type(made)
+        return partial(kind, **{f.name: getattr(made, f.name) for f in fields(made)}), ()
 
     def __getattr__(self, column: str) -> Any:
         if column not in getattr(type(self), "__dataclass_fields__", ()):

@@ -9,9 +9,10 @@ import numpy as np
 from tidemine.baskets import NO_BASKETS, Baskets, Bools, Bytes, Floats, Longs
 from tidemine.mining.arrays import Records
 from tidemine.mining.basis import basis
-from tidemine.mining.family import FREQUENT, NEARLY_FREE, Family, FamilyKeeper
+from tidemine.mining.family import FREQUENT, NEARLY_FREE, Family
 from tidemine.mining.finding import ANYWHERE, FOUND, LEFT, RIGHT, Finder, confidence_of
 from tidemine.mining.holders import NO_HOLDERS, Holders, holders_of
+from tidemine.mining.keeper import FamilyKeeper
 from tidemine.mining.lookup import marked_in
 from tidemine.mining.measures import p_values
 from tidemine.mining.ordering import Spelling
@@ -96,7 +97,17 @@ def derive(patterns: Patterns, settings: MiningSettings, keeper: FamilyKeeper) -
     else:
         derived.era = keeper.era
         _gather(derived, Finder(family, settings, roles, min_count), family, NO_HOLDERS, settings)
+    if keeper.release():
+        _detach(derived)
     return derived
+
+
+def _detach(derived: Derived) -> None:
+    """Hold on to only those of the family's itemsets that the rules have."""
+    found = derived.found
+    used, rows = np.unique(np.append(found["whole"], found["antecedent"]), return_inverse=True)
+    found["whole"], found["antecedent"] = rows.reshape(2, -1)
+    derived.lists, derived.era = derived.lists.take(used.astype(np.int64)), None
 
 
 def _gather(

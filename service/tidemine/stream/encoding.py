@@ -75,8 +75,8 @@ def _opening(header: Header) -> bytes:
 
 def _written(results: Results) -> Iterator[tuple[str, Rows]]:
     for field in _KEYS:
-        patterns = getattr(results, field) or ()
-        total = len(patterns)
+        patterns = getattr(results, field)
+        total = 0 if patterns is None else len(patterns)
         for start in range(0, total, _ROWS_AT_ONCE):
             some = patterns[start : start + _ROWS_AT_ONCE] if total > _ROWS_AT_ONCE else patterns
             yield field, _rows(field, some)
