@@ -37,14 +37,14 @@ def tail(settings: TailSettings) -> None:
             if settings.format == "json":
                 _print_news(follower.follow(stop), settings)
                 return
-            with LiveView(settings.results_topic) as view:
+            with LiveView(settings.results_topic, choice=settings, wanted=settings) as view:
                 for reader in follower.follow(stop):
                     view.show(reader)
 
 
 def _print_news(readers: Iterator["Reader"], settings: TailSettings) -> None:
     """Print each segment whenever it has had another message."""
-    from tidemine.cli.printing import print_results
+    from tidemine.cli.printing import narrowed, print_results
 
     shown: dict[str | None, object] = {}
     for reader in readers:
@@ -52,5 +52,5 @@ def _print_news(readers: Iterator["Reader"], settings: TailSettings) -> None:
         news = [name for name in segments if shown.get(name) is not segments[name].header]
         if news or settings.once:
             results = [segments[name].results() for name in sorted(news, key=str)]
-            print_results(results, settings.format)
+            print_results((narrowed(one, settings) for one in results), settings.format, settings)
         shown = {name: held.header for name, held in segments.items()}

@@ -5,18 +5,17 @@ It only reads, and takes both as of the same flush, so it is safe beside a live 
 
 import math
 from collections.abc import Iterator, Mapping
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 from tidemine.errors import StateError
-from tidemine.kafka import recount
+from tidemine.kafka import recount, recount_rules
 from tidemine.kafka.cluster import Cluster
 from tidemine.kafka.following import Follower
 from tidemine.kafka.state import live_records, stored
 from tidemine.settings.kafka import JobTopics
 from tidemine.settings.mining import MiningSettings
 from tidemine.stream.checkpoint import Checkpoint, Published, restore_windows
-from tidemine.stream.reader import Held
+from tidemine.stream.reader import Held, Sides
 from tidemine.window.segments import Windows
 
 _ATTEMPTS = 3
@@ -74,18 +73,31 @@ def _compare(
     said = Published(header.flush, header.min_count, header.rules_min_count)
     facts = {"window size": header.window.size, **said._asdict()}
     yield from _differences("", facts, {"window size": len(baskets), **last._asdict()})
-    table = recount.Table(baskets, header.min_count)
-    itemsets = recount.closed(table)
+    required, (shortest, longest) = {*settings.required}, settings.lengths
+    holding = [basket for basket in baskets if required <= {*basket}] if required else baskets
+    every = recount.closed(recount.Table(holding, header.min_count))
+    itemsets = {items: row for items, row in every.items() if shortest <= len(items) <= longest}
     yield from _differences("itemset (count, maximal) ", held.itemsets, itemsets)
     if not header.limited:
         yield from _check_threshold(header.min_count, itemsets, len(baskets), settings)
-    rules = {}
-    if settings.rules != "none":
-        if header.rules_min_count != header.min_count:
-            table = recount.Table(baskets, header.rules_min_count)
-        limits = settings.min_confidence, settings.min_lift or Fraction(0)
-        rules = recount.rules(table, settings.rules == "productive", *limits)
-    yield from _differences("rule (count, antecedent count) ", held.rules, rules)
+    if settings.rules != "none" or held.rules:
+        table = recount.Table(baskets, header.rules_min_count, required)
+        yield from _check_rules(held, recount_rules.rules(table, settings))
+
+
+def _check_rules(held: Held, rules: Mapping[Sides, recount_rules.Facts]) -> Iterator[str]:
+    counts = {sides: facts[:2] for sides, facts in rules.items()}
+    yield from _differences("rule (count, antecedent count) ", held.rules, counts)
+    said = {sides: count for sides, count in held.consequent_counts.items() if sides in rules}
+    true = {sides: rules[sides].consequent for sides in said}
+    yield from _differences("consequent count of rule ", said, true)
+    p_values = {sides: rules[sides].p_value or 0 for sides in held.p_values.keys() & rules}
+    wrong = {
+        sides: value
+        for sides, value in p_values.items()
+        if not math.isclose(value, held.p_values[sides], rel_tol=1e-6, abs_tol=1e-300)
+    }
+    yield from _differences("p-value of rule ", {key: held.p_values[key] for key in wrong}, wrong)
 
 
 def _check_threshold(

@@ -3,8 +3,9 @@
 Every count is a tally of the transactions that hold an itemset, so there is nothing to go stale.
 """
 
-from collections.abc import Iterator, Sequence
-from fractions import Fraction
+import hashlib
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain
 from typing import TypeAlias
 
@@ -17,10 +18,16 @@ Items: TypeAlias = tuple[str, ...]
 
 
 class Table:
-    """The transactions' frequent items as codes, the commonest item being 0."""
+    """The transactions' frequent items as codes, the commonest item being 0.
 
-    def __init__(self, baskets: Sequence[Sequence[str]], min_count: int) -> None:
+    With `required` items, an itemset is frequent only if it is so together with them.
+    """
+
+    def __init__(
+        self, baskets: Sequence[Sequence[str]], min_count: int, required: Collection[object] = ()
+    ) -> None:
         self.size, self.min_count = len(baskets), min_count
+        self.counted = np.array([{*required} <= {*b} for b in baskets], bool) if required else None
         seen: dict[str, int] = {}
         flat = chain.from_iterable(baskets)
         items = np.fromiter((seen.setdefault(item, len(seen)) for item in flat), np.int64)
@@ -34,9 +41,30 @@ class Table:
         self._codes = codes[frequent]
         self._lengths = np.bincount(rows[frequent], minlength=self.size)
         self._starts = np.cumsum(self._lengths) - self._lengths
+        self.width, self._rows = len(self._names), rows[frequent]
+        self.count, self._holders_of = cache(self._count), cache(self._holding)
 
-    def named(self, codes: Sequence[int]) -> Items:
+    def named(self, codes: Iterable[int]) -> Items:
         return tuple(sorted(self._names[code] for code in codes))
+
+    def fingerprint(self, codes: Iterable[int]) -> bytes:
+        """The same for itemsets that are in the same transactions."""
+        return hashlib.sha256(self._holders(codes).to_bytes(self.size // 8 + 1)).digest()
+
+    def _count(self, codes: frozenset[int]) -> int:
+        return self._holders(codes).bit_count()
+
+    def _holders(self, codes: Iterable[int]) -> int:
+        """A bit for each transaction that holds them all."""
+        bits = (1 << self.size) - 1
+        for code in codes:
+            bits &= self._holders_of(code)
+        return bits
+
+    def _holding(self, code: int) -> int:
+        holds = np.zeros(self.size, np.bool_)
+        holds[self._rows[self._codes == code]] = True
+        return int.from_bytes(np.packbits(holds, bitorder="little").tobytes(), "little")
 
     def within(self, rows: Numbers) -> "Part":
         lengths = self._lengths[rows]
@@ -51,7 +79,8 @@ class Part:
     def __init__(self, codes: Numbers, rows: Numbers, table: Table) -> None:
         self._codes, self._rows = codes, rows
         tally = np.bincount(codes)
-        frequent = np.flatnonzero(tally >= table.min_count)
+        together = tally if table.counted is None else np.bincount(codes[table.counted[rows]])
+        frequent = np.flatnonzero(together >= table.min_count)
         self.counts: dict[int, int] = dict(
             zip(frequent.tolist(), tally[frequent].tolist(), strict=True)
         )
@@ -66,12 +95,16 @@ class Part:
 
 
 def closed(table: Table) -> dict[Items, tuple[int, bool]]:
-    """Each closed itemset's count, and whether it is maximal.
+    """Each closed itemset's count, and whether it is maximal."""
+    return {table.named(x): (count, not more) for x, count, more in closures(table) if x}
+
+
+def closures(table: Table) -> Iterator[tuple[frozenset[int], int, list[int]]]:
+    """Each closed itemset, perhaps the empty one too, with its count and its frequent extensions.
 
     An itemset grows only by items below the last one added. If its closure then gains a higher
     item, another branch finds it (the prefix-preserving test of Uno's LCM).
     """
-    found = {}
     stack: list[tuple[frozenset[int], float, Numbers]]
     stack = [(frozenset(), np.inf, np.arange(table.size))]
     while stack:
@@ -80,44 +113,6 @@ def closed(table: Table) -> dict[Items, tuple[int, bool]]:
         closure = frozenset(item for item, count in part.counts.items() if count == len(rows))
         if any(item > last for item in closure - parent):
             continue
-        if closure:
-            found[table.named(list(closure))] = len(rows), len(part.counts) == len(closure)
-        extensions = [item for item in part.counts if item < last and item not in closure]
-        stack += ((closure, item, held) for item, held in part.split(extensions))
-    return found
-
-
-def rules(
-    table: Table, productive: bool, min_confidence: Fraction, min_lift: Fraction
-) -> dict[tuple[Items, Items], tuple[int, int]]:
-    """Each rule with one consequent: its count and its antecedent's.
-
-    Antecedents are visited after all of their subsets. One with the same count as a subset says
-    nothing new, nor does any superset of it, so productive rules stop there.
-    """
-    found = {}
-    sizes: dict[Codes, int] = {}
-    # The highest confidence in each item, over an antecedent and its subsets.
-    best: dict[Codes, dict[int, Fraction]] = {}
-    stack: list[tuple[Codes, Numbers]] = [((), np.arange(table.size))]
-    while stack:
-        antecedent, rows = stack.pop()
-        simpler = [antecedent[:at] + antecedent[at + 1 :] for at in range(len(antecedent))]
-        if productive and any(sizes.get(part, 0) <= len(rows) for part in simpler):
-            continue
-        part = table.within(rows)
-        others = [item for item in part.counts if item not in antecedent]
-        highest = {}
-        for item in others:
-            confidence = Fraction(part.counts[item], len(rows))
-            rival = max(best[each][item] for each in simpler) if productive and simpler else 0
-            highest[item] = Fraction(max(confidence, rival))
-            wanted = antecedent and confidence > rival and confidence >= min_confidence
-            if wanted and confidence >= min_lift * best[()][item]:
-                sides = table.named(antecedent), table.named([item])
-                found[sides] = part.counts[item], len(rows)
-        if productive or not antecedent:
-            sizes[antecedent], best[antecedent] = len(rows), highest
-        lower = [item for item in others if not antecedent or item < antecedent[-1]]
-        stack += reversed([((*antecedent, item), held) for item, held in part.split(lower)])
-    return found
+        more = [item for item in part.counts if item not in closure]
+        yield closure, len(rows), more
+        stack += ((closure, item, held) for item, held in part.split([i for i in more if i < last]))

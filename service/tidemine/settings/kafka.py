@@ -15,8 +15,10 @@ from pydantic import (
     model_validator,
 )
 
+from tidemine.settings.constraints import Constraints
 from tidemine.settings.events import EventSettings, FieldPath, FileSettings
 from tidemine.settings.job import CONFIG, HttpSettings, JobSettings, NameSettings
+from tidemine.settings.output import ViewSettings
 from tidemine.settings.window import Duration
 
 Start: TypeAlias = Literal["earliest", "latest"] | timedelta
@@ -117,7 +119,9 @@ class FeedSettings(FileSettings, EventSettings, BrokerSettings):
     """Events a second. Without it, as fast as possible."""
 
 
-class TailSettings(JobTopics):
+class TailSettings(Constraints, ViewSettings, JobTopics):
+    ITEMS_ARE_TEXT = True
+
     once: bool = False
     """Print the latest results and end."""
     format: Literal["table", "json", "csv"] = "table"
