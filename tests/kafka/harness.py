@@ -8,7 +8,14 @@ import time
 from http.client import HTTPConnection
 from typing import NamedTuple
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.broker import HOST, free_ports
@@ -185,7 +192,14 @@ class Rig:
         def reached():
             alive = any(service.process.poll() is None for service in self.services)
             assert alive, f"the service ended:\n{self.services[-1].log}"
-            return {each.partition: each.offset for each in consumer.committed(asked, 120)} == ends
+            try:
+                committed = consumer.committed(asked, 120)
+            except KafkaException as error:
+                # A new broker makes its offsets topic at the first such request.
+                if error.args[0].code() != KafkaError.NOT_COORDINATOR:
+                    raise
+                return False
+            return {each.partition: each.offset for each in committed} == ends
 
         try:
             until(reached, f"{self.name} to reach {ends}", 240)

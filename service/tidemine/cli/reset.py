@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 def reset(yes: bool, settings: JobTopics) -> None:
     """Clear a stopped job's windows and offsets, so that its next run is a new job.
 
-    The input, output and dead-letter topics stay as they are.
+    Its lists on the recommendations topic are tombstoned. The input, output and dead-letter topics
+    stay as they are.
     """
     from tidemine.kafka.cluster import connected
     from tidemine.kafka.options import Options

@@ -1,13 +1,14 @@
-"""Clears a job's state and its group's offsets. Its input and output stay."""
+"""Clears a job's state, its recommendations and its group's offsets. Its input and output stay."""
 
 from threading import Event
 
 from kafka import errors
 
-from tidemine.errors import SettingsError
+from tidemine.errors import SettingsError, StateError
 from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.lists import withdrawals
 from tidemine.kafka.sink import Outgoing, writing
-from tidemine.kafka.state import live_records
+from tidemine.kafka.state import live_records, stored
 from tidemine.kafka.watchdog import Watchdog
 from tidemine.settings.kafka import JobTopics
 from tidemine.stream.monitor import Monitor
@@ -27,8 +28,18 @@ def clear(cluster: Cluster, job: JobTopics) -> None:
     # The broker refuses this while the group has members, which a check of ours could just miss.
     _delete_group(cluster, job)
     with writing(cluster.options, job, Watchdog(Monitor(), Event(), lambda: None)) as writer:
-        if keys := live_records(cluster, job.state_topic, fenced=True):
-            writer.write([Outgoing(job.state_topic, key, None) for key in keys])
+        if records := live_records(cluster, job.state_topic, fenced=True):
+            tombstones = [Outgoing(job.state_topic, key, None) for key in records]
+            writer.write(tombstones + withdrawals(cluster, job.name, _lists_topic(records)))
+
+
+def _lists_topic(records: dict[bytes, bytes]) -> str | None:
+    """Damaged state must still be cleared. The next run then puts the lists right."""
+    try:
+        origin = stored(records).origin
+    except StateError:
+        return None
+    return origin.recommendations_topic if origin else None
 
 
 def _delete_group(cluster: Cluster, job: JobTopics) -> None:

@@ -12,9 +12,10 @@ from tidemine.events.decoder import Decoder
 from tidemine.kafka import topics
 from tidemine.kafka.cluster import Cluster, connected
 from tidemine.kafka.failures import Interrupted
+from tidemine.kafka.lists import mirror_of, withdrawals
 from tidemine.kafka.options import Options
 from tidemine.kafka.ownership import Membership, member
-from tidemine.kafka.sink import KafkaSink, writing
+from tidemine.kafka.sink import KafkaSink, Outgoing, writing
 from tidemine.kafka.source import KafkaSource, replaced, starting_offsets
 from tidemine.kafka.state import ORIGIN_KEY, Origin, live_records, stored
 from tidemine.kafka.watchdog import Watchdog
@@ -57,13 +58,12 @@ class Replica:
             monitor.enter(Status.RESTORING)
             watchdog = Watchdog(monitor, self._stop, membership.check)
             with writing(self._options, settings, watchdog) as writer:
-                job, origin = self._restore(cluster, membership.check)
+                job, first = self._restore(cluster, membership.check)
                 topic = settings.input_topic
                 offsets = job.offsets or starting_offsets(cluster, topic, settings.start)
                 source = KafkaSource(
                     cluster, topic, Decoder(settings), watchdog, offsets, job.marks
                 )
-                first = {ORIGIN_KEY: origin.model_dump_json().encode()}
                 sink = KafkaSink(writer, settings, room, first)
                 monitor.enter(Status.RUNNING)
                 run_loop(job, source, sink, SystemClock(), self._stop, self._committed)
@@ -85,13 +85,15 @@ class Replica:
                 self._monitor.enter(Status.STANDBY)
         return not self._stop.is_set()
 
-    def _restore(self, cluster: Cluster, check: Callable[[], None]) -> tuple[Job, Origin]:
+    def _restore(self, cluster: Cluster, check: Callable[[], None]) -> tuple[Job, list[Outgoing]]:
+        """The job, and the records that join its first commit."""
         settings, topic = self._settings, self._settings.input_topic
         records, before = stored(live_records(cluster, settings.state_topic, True, check))
         origin = Origin(
             input_topic=topic,
             input_topic_id=cluster.topic(topic).id,
             output_topic=settings.results_topic,
+            recommendations_topic=settings.recommendations_topic,
         )
         if (
             before
@@ -104,7 +106,11 @@ class Replica:
                 f"the consumer group {settings.name} has offsets but {settings.state_topic} is "
                 f"empty, so the state was lost or the group is another program's: {WAY_OUT}"
             )
-        return Job(settings, records, topic, pin_start=settings.start != "earliest"), origin
+        first = [Outgoing(settings.state_topic, ORIGIN_KEY, origin.model_dump_json().encode())]
+        if before and before.recommendations_topic != origin.recommendations_topic:
+            first += withdrawals(cluster, settings.name, before.recommendations_topic, check)
+        mirror, pin_start = mirror_of(cluster, settings, check), settings.start != "earliest"
+        return Job(settings, records, topic, pin_start=pin_start, mirror=mirror), first
 
     def _committed(self, flush: Flush) -> None:
         self._backoff = _FIRST_BACKOFF

@@ -16,7 +16,7 @@ from kafka.errors import KafkaTimeoutError
 from tidemine.kafka import internals
 from tidemine.kafka.options import Options
 from tidemine.kafka.watchdog import Watchdog
-from tidemine.settings.kafka import JobTopics, KafkaSettings
+from tidemine.settings.kafka import JobTopics, RunSettings
 from tidemine.stream.ports import DeadLetter, Flush
 
 _LOAD_BYTES = 16 << 20
@@ -30,6 +30,7 @@ class Outgoing(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: list[tuple[str, bytes]] | None = None
+    partition: int | None = None
 
 
 class Writer:
@@ -60,7 +61,8 @@ class Writer:
         # 2. The records. A commit can succeed after a send has failed, so each one is checked.
         for load in _loads(records):
             sent = [
-                producer.send(topic, value, key, headers) for topic, key, value, headers in load
+                producer.send(topic, value, key, headers, partition)
+                for topic, key, value, headers, partition in load
             ]
             wait(_delivery(producer, sent), deadline, "writing a flush")
         # 3. The group's offsets. They are for lag tools: a restore trusts only the state.
@@ -116,20 +118,23 @@ def _delivery(producer: Any, sent: Sequence[Any]) -> internals.Waitable:
 
 class KafkaSink:
     def __init__(
-        self, writer: Writer, job: KafkaSettings, room: int, first: Mapping[bytes, bytes]
+        self, writer: Writer, job: RunSettings, room: int, first: Sequence[Outgoing]
     ) -> None:
-        """`room` bounds a dead letter, and `first` is state that joins the first commit."""
+        """`room` bounds a dead letter, and `first` joins the first commit."""
         self._writer = writer
         self._job = job
         self._room = room
-        self._unwritten = list(first.items())
+        self._unwritten = first
 
     def commit(self, flush: Flush) -> None:
         job = self._job
-        state = [*self._unwritten, *flush.state]
         records = [Outgoing(job.results_topic, key, value) for key, value in flush.messages]
         records += map(self._dead_letter, flush.dead_letters)
-        records += (Outgoing(job.state_topic, key, value) for key, value in state)
+        if topic := job.recommendations_topic:
+            # Even if partitions are added, a key stays where the next owner will look for it.
+            records += (Outgoing(topic, key, value, partition=0) for key, value in flush.lists)
+        records += self._unwritten
+        records += (Outgoing(job.state_topic, key, value) for key, value in flush.state)
         self._writer.write(records, (job.name, job.input_topic, flush.offsets))
         self._unwritten = []
 

@@ -16,6 +16,7 @@ class Origin(BaseModel):
     input_topic: str
     input_topic_id: str
     output_topic: str
+    recommendations_topic: str | None = None
 
 
 class Stored(NamedTuple):

@@ -20,6 +20,10 @@ _STATE = {
     "segment.bytes": str(16 << 20),
     "delete.retention.ms": "3600000",
 }
+_LISTS = _STATE | {
+    # A mirror that is away for longer may miss a tombstone, and must start again from nothing.
+    "delete.retention.ms": str(7 * 86_400_000),
+}
 
 
 class Plan(NamedTuple):
@@ -33,6 +37,8 @@ def prepare(cluster: Cluster, settings: RunSettings) -> int:
     log = Plan({"cleanup.policy": "delete", **size})
     state, dead_letters = settings.state_topic, settings.dead_letter_topic
     plans = {settings.results_topic: log, dead_letters: log, state: Plan(_STATE | size)}
+    if lists := settings.recommendations_topic:
+        plans[lists] = Plan(_LISTS | size)
     create_missing(cluster, plans)
     needs = {settings.results_topic: settings.max_message_bytes, state: _STATE_RECORD_BYTES}
     rooms = {}
@@ -51,8 +57,9 @@ def prepare(cluster: Cluster, settings: RunSettings) -> int:
                 f"topic {name} takes records of {limit:,} bytes, and the job writes up to "
                 f"{need:,}; raise its max.message.bytes to {size['max.message.bytes']}"
             )
-    if len(cluster.topic(state).leaders) != 1:
-        raise SettingsError(f"topic {state} must have one partition, since a job has one owner")
+    for name in filter(None, (state, lists)):
+        if len(cluster.topic(name).leaders) != 1:
+            raise SettingsError(f"topic {name} must have one partition, since a job has one owner")
     return rooms[dead_letters]
 
 

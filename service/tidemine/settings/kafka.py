@@ -107,6 +107,25 @@ class KafkaSettings(JobTopics):
 class RunSettings(HttpSettings, JobSettings, KafkaSettings):
     """All that `tidemine run` takes."""
 
+    recommendations_topic: TopicName | None = None
+    """A compacted topic for each item's ranked recommendations. It implies --recommend."""
+    recommendations_k: Annotated[int, Field(ge=1, le=100)] = 10
+    """Items in each list on that topic."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _topic_implies_recommend(cls, values: dict[str, object]) -> dict[str, object]:
+        return {"recommend": True} | values if values.get("recommendations_topic") else values
+
+    @model_validator(mode="after")
+    def _lists_can_be_kept(self) -> Self:
+        others = (self.input_topic, self.results_topic, self.state_topic, self.dead_letter_topic)
+        if self.recommendations_topic in others:
+            raise ValueError("--recommendations-topic must differ from the job's other topics")
+        if self.recommendations_topic and not self.recommend:
+            raise ValueError("--recommendations-topic cannot go with --no-recommend")
+        return self
+
 
 class FeedSettings(FileSettings, EventSettings, BrokerSettings):
     topic: TopicName

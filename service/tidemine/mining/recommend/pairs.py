@@ -164,4 +164,4 @@ class PairCounter:
         columns = np.arange(len(items)), heads, items["count"]
         self._base: Ints = np.column_stack(columns).astype(np.int32)
         self._later: Ints = np.empty((len(items), 3), np.int32)
-        self._carded = 0
+        self._carded: int = 0
