@@ -26,7 +26,7 @@ def evaluate(file: str, settings: EvaluateSettings) -> None:
     rest from earlier baskets alone. The baselines are pair counts alone, and the commonest items.
     """
     if settings.plot and not find_spec("matplotlib"):
-        raise SettingsError("--plot needs matplotlib: run pip install 'tidemine[plot]'")
+        raise SettingsError("--plot needs matplotlib: run pip install '.[plot]' in the checkout")
     for window in settings.window:
         settings.job(window).require_times()
 

@@ -14,6 +14,7 @@ from tidemine.stream.loop import run_loop
 from tidemine.stream.ports import StillClock
 from tidemine.stream.replay import CallSink, Replay
 from tidemine.window import warmup
+from tidemine.window.segments import Windows
 from tidemine.window.state import restore
 
 _JOBS = (
@@ -28,10 +29,19 @@ def compile_kernels() -> None:
     decoder.compile_kernels()
     warmup.compile_kernels()
     count(Store().index, NO_BASKETS)  # Only a flush of thousands gets here.
+    _turn_names_over()
     for job in _JOBS:
         _rehearse(
             validated(JobSettings, job | {"min_count": 1, "flush_size": 2, "time_field": "t"})
         )
+
+
+def _turn_names_over() -> None:
+    """Enough names for their tables to grow, and then to be cleared of those that left."""
+    settings = validated(JobSettings, {"window": 1})
+    values = [orjson.dumps({"items": list(range(n, n + 5000))}) for n in (0, 5000, 10_000)]
+    events = decoder.Decoder(settings).decode(Records.of(values), 0).events
+    Windows(settings).apply(events)
 
 
 def _rehearse(settings: JobSettings) -> None:
