@@ -82,7 +82,9 @@ def _require_complete(segments: Iterable[tuple[str | None, Segment]], when: str 
     has_room = not (segment.snapshot.limited or (subsets and subsets.min_count == fits))
     what = "rules" if has_room else "itemsets"
     raise TooManyPatterns(
-        f"{where} has more {what} than --max-{what} allows{when}: --min-count {fits} fits", fits
+        f"{where} has more {what} than --max-{what} allows{when}, in number or in memory: "
+        f"--min-count {fits} fits",
+        fits,
     )
 
 

@@ -130,8 +130,14 @@ class FamilyKeeper:
         self._states = grown(self._states, len(table.counts), 0)
         family, unfree = self.family, np.empty(len(table.counts), np.int64)
         family.progress["effort"] = _EFFORT_AN_ENTRY * (len(table.itemsets.items) + self.shape[1])
-        kept = self.itemset_of, self._states, np.empty(_MOST_EVENTS, _EVENT)
-        rows = _Rows(*table.itemsets, table.counts, table.extension_counts, *kept)
+        rows = _Rows(
+            *table.itemsets,
+            counts=table.counts,
+            extension_counts=table.extension_counts,
+            itemset_of=self.itemset_of,
+            states=self._states,
+            events=np.empty(_MOST_EVENTS, _EVENT),
+        )
         total = _enrol(family, rows, size, min_count, self._is_settled, unfree)
         if total <= 0:
             return size if total == _NO_ROOM else 0

@@ -155,9 +155,9 @@ class Snapshot(Recommending):
     def _too_many(self, what: str, min_count: int) -> TooManyPatterns:
         limit = getattr(self._settings, f"max_{what}")
         return TooManyPatterns(
-            f"the window's patterns pass the limit of {limit:,} {what}: a threshold of "
-            f"min_count={min_count} (--min-count {min_count}) fits, or raise max_{what} "
-            f"(--max-{what})",
+            f"the window's patterns pass the limit of {limit:,} {what}, or the memory allowed for "
+            f"them: a threshold of min_count={min_count} (--min-count {min_count}) fits, or raise "
+            f"max_{what} (--max-{what})",
             min_count,
         )
 
