@@ -36,3 +36,13 @@ def test_every_flush_agrees_with_pyfim(seed):
             snapshot = feeder.tracker.retune(MiningSettings(min_count=min_count))
         assert counted(snapshot.closed()) == oracle.closed(feeder.baskets, snapshot.min_count)
         assert counted(snapshot.maximal()) == oracle.maximal(feeder.baskets, snapshot.min_count)
+
+
+def test_the_longest_baskets_cost_by_their_length():
+    feeder, longest = Feeder(min_count=1), list(range(10_000))
+    snapshot = feeder.update([longest, longest, [5, 6, -1]])
+    assert not snapshot.limited
+    assert sorted(counted(snapshot.closed()).values()) == [1, 2, 3]
+    snapshot = feeder.update([longest[:4_000]])
+    assert counted(snapshot.maximal()) == {frozenset(longest): 2, frozenset([5, 6, -1]): 1}
+    assert counted(snapshot.closed())[frozenset(longest[:4_000])] == 3

@@ -104,7 +104,7 @@ def _rank(index: Index, tree: Tree, item: int) -> None:
     used = tree.used[0]
     root = tree.roots[used.ranks]
     root.item, root.anchor = item, new_node(tree, LANES)
-    root.known, root.later, root.suspected = 0, 0, False
+    root.known, root.later, root.suspected, root.shadow = 0, 0, False, NONE
     widen(tree, root.anchor, LANES)
     node = new_node(tree, LANES)
     add_column(tree, root.anchor, item, 0, node)

@@ -76,7 +76,7 @@ class ClosedEngine:
         self._names: list[Item] = []
         # Memory that is never touched costs nothing, and guessing high spares copies.
         self._first_room = min(int(self._store.index.totals[0]["entries"]) // 4, 1 << 17) + 32
-        self.min_count = self._reach = self._built_cells = self._limit = 0
+        self.min_count = self._reach = self._built_cells = self._limit = self._roomy_ranks = 0
 
     def _advance(self, changed: Codes, added: Codes, min_count: int, limit: int) -> bool:
         index, state = self._store.index, self._state
@@ -110,6 +110,8 @@ class ClosedEngine:
     def _is_crowded(self) -> bool:
         """Whether the sketch's counters are so high that they raise many false alarms."""
         counters = len(self._sketch)
+        if self._used["ranks"] <= self._roomy_ranks:
+            return False
         return counters < _MOST_COUNTERS and 4 * int(self._state["mass"]) > counters * self._reach
 
     def _start_survey(self, min_count: int) -> Codes:
@@ -122,12 +124,14 @@ class ClosedEngine:
         items = items[np.argsort(-counts[items], kind="stable")]
         entries = int(counts[items].sum())
         pairs = max(entries * entries // max(self._store.size, 1), 2 * int(state["mass"]))
-        counters = min(
-            max(8 * pairs // self._reach, min(len(items) ** 2, 1 << 17), 64), _MOST_COUNTERS
-        )
-        self._sketch = np.zeros(1 << counters.bit_length() - 1, np.int32)
+        counters, every_pair = 8 * pairs // self._reach + 64, len(items) ** 2 // 2
+        # Where it costs little more, each pair gets a counter of its own.
+        is_shared = every_pair > min(max(2 * counters, 1 << 17), _MOST_COUNTERS)
+        bits = min(counters, _MOST_COUNTERS).bit_length() - 1
+        self._sketch = np.zeros(1 << (bits if is_shared else every_pair.bit_length()), np.int32)
         state["reach"], state["surveyed"], state["mass"] = self._reach, 0, 0
-        state["spacing"] = 256 * len(self._sketch) // max(entries, 1)
+        state["counters"], state["spacing"] = 0, is_shared and (256 << bits) // entries + 1
+        self._roomy_ranks = 0 if is_shared else len(items) * 5 // 4
         return items.astype(np.uint32)
 
     def _make_room(self) -> None:

@@ -2,10 +2,14 @@
 
 There are far too many pairs to count each. The others share the counters of a small table, the
 sketch, so a counter is an upper bound for every pair in it. When an added transaction takes a
-counter to `reach`, its pair is counted over the window and, if it is close, becomes a partner.
+counter to `reach`, its pair is counted over the window and, unless far off, becomes a partner.
 
 The invariant: each pair of ranked items is in both their anchors, or else is below `reach`
 and included in the sketch. In an anchor, a partner's source is its rank.
+
+The exception is an item in the *shadow* of an earlier one, which is in all its transactions. Its
+pairs with later items can decide nothing, so they are left uncounted until it steps out. That keeps
+a basket of thousands of rare items from costing by the square.
 """
 
 from typing import Any
@@ -17,6 +21,7 @@ from tidemine.mining.closed.tree import (
     DONE,
     EARLIER,
     NO_ROOM,
+    NONE,
     OVER_LIMIT,
     Changes,
     Scratch,
@@ -24,6 +29,7 @@ from tidemine.mining.closed.tree import (
     add_column,
     children_of,
     fetch_anchors,
+    row_of,
     set_cell,
     sources_of,
     widen,
@@ -48,19 +54,42 @@ def find_partners(
             return DONE
         if used.cells > state.most_cells:
             return OVER_LIMIT
+        state.cursor, was_shadowed = rank - 1, tree.roots[rank].shadow != NONE
+        if _is_shadowed(index, tree, changes, rank):
+            continue
         anchor = tree.roots[rank].anchor
         fetch_anchors(tree, rank)
         partners = tree.codes[sources_of(tree, anchor) :][1 : tree.nodes[anchor].width]
         for partner in partners:
             changes.is_partner[partner] = True
-        scratch.path[0], state.cursor = tree.roots[rank].item, rank - 1
-        if rank >= state.surveyed:
+        scratch.path[0] = tree.roots[rank].item
+        if rank >= state.surveyed or was_shadowed:
             _survey(index, tree, scratch, changes, sketch, rank)
         else:
             _follow(index, tree, scratch, changes, sketch, rank)
         for partner in partners:
             changes.is_partner[partner] = False
     return NO_ROOM
+
+
+@step
+def _is_shadowed(index: Index, tree: Tree, changes: Changes, rank: int) -> bool:
+    """Only a new root can enter a shadow. Its partners so far are all earlier, and just counted."""
+    root = tree.roots[rank]
+    if root.known == 0:
+        row = row_of(tree.cells[children_of(tree, root.anchor)])
+        for column in range(1, tree.nodes[root.anchor].width):
+            if tree.cells[row + column] == index.by_item[root.item].count:
+                root.shadow = tree.cells[sources_of(tree, root.anchor) + column]
+    elif root.shadow != NONE:
+        for span in changes.spans[root.added : root.stop]:
+            is_there = False
+            for other in changes.ranks[span.at : span.end]:
+                is_there |= other == root.shadow
+            if not is_there:
+                root.shadow = NONE
+                break
+    return bool(root.shadow != NONE)
 
 
 @step
@@ -86,7 +115,7 @@ def _survey(
     else:
         found = companions(index, itemset, tree.rank_of, rank, seen, sums)
     root.counters, mass = state.counters & (len(sketch) - 1), 0
-    state.counters += (count * state.spacing >> 8) + 1
+    state.counters += (count * state.spacing >> 8) + 1 if state.spacing else rank
     for partner in seen[:found]:
         together, sums[partner] = sums[partner] * (not changes.is_partner[partner]), 0
         if together >= state.reach:
@@ -124,7 +153,7 @@ def _follow(
     for partner in scratch.picked[:suspects]:
         tree.roots[partner].suspected, scratch.path[1] = False, tree.roots[partner].item
         count = len(occurrences(index, scratch.path[:2]))
-        if 4 * count >= 3 * reach:
+        if count >= min(reach, reach // 3 + 2):
             sketch[_counter(sketch, root, partner)] -= count
             mass -= count
             _propose(tree, changes, rank, partner, count)
@@ -158,5 +187,7 @@ def _link(index: Index, tree: Tree, changes: Changes) -> bool:
             add_column(tree, root.anchor, tree.roots[partner].item, partner, EARLIER)
             node = tree.cells[children_of(tree, root.anchor)]
             set_cell(tree, node, width, pair.count, index.by_item[root.item].count)
+            if not changes.due[rank]:
+                changes.due[rank], root.first, root.added = 1, root.stop, root.stop
         used.pairs -= 1
     return True

@@ -19,6 +19,9 @@ from tidemine.mining.closed.tree import (
 )
 from tidemine.mining.lanes import EVERY_LANE, LANES, load, prefetch, where_equal
 
+_CELLS_AHEAD = 160
+"""So much of a row is asked for before it is read. The processor foresees the rest."""
+
 
 @step
 def sweep(tree: Tree, results: Results, scratch: Scratch, is_thorough: bool) -> None:
@@ -67,7 +70,7 @@ def _list_reached(tree: Tree, scratch: Scratch, level: Any, is_thorough: bool) -
         wanted = EVERY_LANE & ~(untouched | where_equal(load(tree.cells, children + run), EARLIER))
         while wanted:
             column = scratch.pending[reached] = run + lowest_bit(wanted)
-            prefetch(tree.nodes, tree.cells[children + column])
-            prefetch(tree.nodes, tree.cells[children + column] + 2)
+            for ahead in range(0, min(stride + 2 * LANES, _CELLS_AHEAD), 2 * LANES):
+                prefetch(tree.cells, LANES * tree.cells[children + column] + ahead)
             reached, wanted = reached + 1, wanted & (wanted - 1)
     return reached

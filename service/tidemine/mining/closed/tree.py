@@ -39,7 +39,7 @@ DONE, NO_ROOM, OVER_LIMIT = range(3)
 
 _NODE = record("columns width room children count result news extension", np.int32)
 """`extension` is the count of the commonest extension that is not perfect."""
-_ROOT = record("item anchor known later first added stop counters suspected", np.int32)
+_ROOT = record("item anchor known later first added stop counters suspected shadow", np.int32)
 """A root's changes are the spans from `first` to `stop`; those from `added` on were added."""
 _LEVEL = record("node cursor stop changed removed_words words whole whole_words end")
 _CHANGE = record("start at end", np.int32)
