@@ -1,30 +1,49 @@
-"""Runs the named parts, or all of them."""
+"""Runs the named parts, or all of them. Nothing else should be running on the machine."""
 
 import argparse
+import subprocess
+import sys
+from importlib import import_module
 
-from benchmarks import slides
-from benchmarks.common import CASES, dataset, quiet_collector
+from benchmarks.common import quiet_collector
 from tidemine.cli.compiling import compile_all
 
 PARTS = {
-    "slide": slides.one_percent,
-    "slides": slides.other_slides,
-    "cold": slides.cold,
+    "slide": ["slides.one_percent"],
+    "slides": ["slides.other_slides"],
+    "cold": ["slides.cold"],
+    "flush": ["flush.whole_flush", "flush.small_flushes"],
+    "recommend": ["recommend.recommend"],
+    "scale": ["scale.growth", "scale.large_window"],
+    "start": ["scale.start"],
+    "workloads": [
+        f"workloads.{name}" for name in ("windows", "segments", "other_data", "files", "restore")
+    ],
+    "kafka": ["ingest.main"],
+    "failover": ["failover.main"],
+    "endurance": ["endurance.main"],
 }
+
+
+def run(part):
+    compile_all()
+    for name in PARTS[part]:
+        module, function = name.split(".")
+        with quiet_collector():
+            getattr(import_module(f"benchmarks.{module}"), function)()
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    parts = parser.parse_args().parts or PARTS
+    parts = parser.parse_args().parts or list(PARTS)
     if unknown := [part for part in parts if part not in PARTS]:
         parser.error(f"there is no part {unknown[0]!r}")
-    compile_all()
-    for name, _, _ in CASES:
-        dataset(name)
-    for part in parts:
-        with quiet_collector():
-            PARTS[part]()
+    if len(parts) == 1:
+        return run(parts[0])
+    # A process for each, so that none inherits another's heap.
+    return max(subprocess.call([sys.executable, "-m", "benchmarks", part]) for part in parts)
 
 
-main()
+if __name__ == "__main__":
+    sys.exit(main())

@@ -32,7 +32,9 @@ def data_folder():
 
 @cache
 def dataset(name):
-    return read_dat(data_folder() / f"{name}.dat")
+    baskets = read_dat(data_folder() / f"{name}.dat")
+    gc.freeze()
+    return baskets
 
 
 @contextmanager
