@@ -65,7 +65,7 @@ class PairCounter:
         self._sums = rows.new_sums(0)
         self._place_of = np.zeros(0, np.int32)
         self._cells = np.zeros((0, 2), np.int32)
-        self._used = self._held = self._serial = 0
+        self._used = self._held = self._serial = self._carded = 0
         self._has_dropped = False
         self._long = LongBaskets({})
         self._deal_cards()
@@ -164,4 +164,4 @@ class PairCounter:
         columns = np.arange(len(items)), heads, items["count"]
         self._base: Ints = np.column_stack(columns).astype(np.int32)
         self._later: Ints = np.empty((len(items), 3), np.int32)
-        self._carded: int = 0
+        self._carded = 0
