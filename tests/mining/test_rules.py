@@ -149,8 +149,10 @@ def test_long_equal_baskets_have_a_small_basis_and_few_short_rules():
     snapshot = Miner(min_count=2).update([range(40), range(40), []])
     assert len(snapshot.rules(kind="basis")) == 40 + 1
     assert len(snapshot.rules(kind="all", max_length=3)) == math.comb(40, 2) * 2 + 9880 * 6
-    short = Miner(min_count=2, max_length=2).update([range(80)] * 2)
-    assert len(list(short.frequent())) == 80 + math.comb(80, 2)
+    short = Miner(min_count=2, max_length=2)
+    assert len(list(short.update([range(80)] * 2).frequent())) == 80 + math.comb(80, 2)
+    with pytest.raises(TooManyPatterns, match="min_count=3"):
+        next(short.retune(max_length=20, max_itemsets=10).frequent())
 
 
 def test_measures_and_ranking():

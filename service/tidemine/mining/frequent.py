@@ -33,15 +33,18 @@ class Subsets(NamedTuple):
 
 def generators(closed: Itemsets) -> Subsets:
     """`closed` holds the closed subsets of each of its rows."""
-    return _members(closed, FamilyKeeper(FREE, _ANY_SIZE))
+    return _members(closed, FamilyKeeper(FREE, _ANY_SIZE))[0]
 
 
-def short_itemsets(closed: Itemsets, longest: int) -> Itemsets:
-    """The frequent itemsets up to a length, by falling count."""
-    starts, lists = _members(closed, FamilyKeeper(FREQUENT, _ANY_SIZE, longest))
+def short_itemsets(closed: Itemsets, longest: int, most_entries: int) -> tuple[Itemsets, int]:
+    """The frequent itemsets up to a length, by falling count.
+
+    Also 0; or if they are too many, a count above which they are still complete.
+    """
+    (starts, lists), unfinished = _members(closed, FamilyKeeper(FREQUENT, most_entries, longest))
     closures, lengths = np.arange(len(closed)).repeat(np.diff(starts)), np.diff(lists.offsets)
     rows = np.flatnonzero((lengths > 0) & (lengths <= longest))
-    return _itemsets(closed, lists.take(rows), closures[rows])
+    return _itemsets(closed, lists.take(rows), closures[rows]), unfinished
 
 
 def batches(closed: Itemsets) -> Iterator[Itemsets]:
@@ -56,9 +59,9 @@ def batches(closed: Itemsets) -> Iterator[Itemsets]:
         yield _itemsets(closed, lists, closures[:rows])
 
 
-def _members(closed: Itemsets, keeper: FamilyKeeper) -> Subsets:
+def _members(closed: Itemsets, keeper: FamilyKeeper) -> tuple[Subsets, int]:
     table = Table(closed.items, closed.counts, closed.counts, closed.names, np.zeros(0, np.int32))
-    keeper.follow(table, closed.size, 1)
+    unfinished = keeper.follow(table, closed.size, 1)
     family = keeper.family
     row_of = np.empty(family.lists.size, np.int64)
     row_of[EMPTY], row_of[keeper.itemset_of[: len(closed)]] = -1, np.arange(len(closed))
@@ -66,7 +69,7 @@ def _members(closed: Itemsets, keeper: FamilyKeeper) -> Subsets:
     rows = row_of[family.itemsets["closure"][members]]
     order = np.argsort(rows, kind="stable")[np.count_nonzero(rows < 0) :]
     starts = np.searchsorted(rows[order], np.arange(len(closed) + 1))
-    return Subsets(starts, family.lists.take(members[order]))
+    return Subsets(starts, family.lists.take(members[order])), unfinished
 
 
 def _itemsets(closed: Itemsets, lists: Baskets, closures: Longs) -> Itemsets:

@@ -62,15 +62,15 @@ class Derived:
         ).sorted()
 
 
-def most_entries(settings: MiningSettings) -> int:
-    return min(_SPARE_ENTRIES + _ENTRIES_A_RULE * settings.max_rules, 2**31 - 1)
+def most_entries(limit: int) -> int:
+    return min(_SPARE_ENTRIES + _ENTRIES_A_RULE * limit, 2**31 - 1)
 
 
 def keeper_for(settings: MiningSettings, former: FamilyKeeper | None = None) -> FamilyKeeper:
     """A keeper of the family that these settings' rules need: the former one if it is."""
     kind = FREQUENT if settings.rules in ("single", "all") else NEARLY_FREE
     longest = ANY_LENGTH if settings.rules == "basis" else settings.lengths[1]
-    shape = kind, most_entries(settings), longest
+    shape = kind, most_entries(settings.max_rules), longest
     return former if former and former.shape == shape else FamilyKeeper(*shape)
 
 
@@ -89,7 +89,8 @@ def derive(patterns: Patterns, settings: MiningSettings, keeper: FamilyKeeper) -
     if settings.rules == "basis":
         holders = holders_of(family, len(patterns.table.names))
         least = confidence_of(settings.min_confidence)
-        derived.lists, found, unfinished = basis(family, holders, least, most_entries(settings))
+        room = most_entries(settings.max_rules)
+        derived.lists, found, unfinished = basis(family, holders, least, room)
         derived.min_count = max(min_count, unfinished + 1)
         found = found[found["count"] >= derived.min_count]
         found = found[_meets(derived.lists, found, roles, settings)]

@@ -15,7 +15,7 @@ from tidemine.mining.crossing import crossers
 from tidemine.mining.patterns import Moves, Patterns
 from tidemine.mining.recommend.recommender import Recommending
 from tidemine.mining.results import DeferredItemsets, Itemset, Itemsets, Rules
-from tidemine.mining.rules import derive, keeper_for
+from tidemine.mining.rules import derive, keeper_for, most_entries
 from tidemine.settings.constraints import Constraints
 from tidemine.settings.mining import MiningSettings, RuleKind
 from tidemine.settings.validation import validated
@@ -78,9 +78,16 @@ class Snapshot(Recommending):
     def frequent_batches(self) -> Iterator[Itemsets]:
         """The same, some thousands at a time."""
         wanted, closed = self._settings, self._now.of_any_length().closed
-        if wanted.max_length:
-            return iter([frequent.short_itemsets(closed, wanted.max_length).meeting(wanted)])
-        return (batch.meeting(wanted) for batch in frequent.batches(closed))
+        longest = wanted.lengths[1]
+        if longest >= np.diff(closed.items.offsets).max(initial=0):
+            return (batch.meeting(wanted) for batch in frequent.batches(closed))
+        # A stream of them all could take for ever to reach the short ones.
+        short, unfinished = frequent.short_itemsets(
+            closed, longest, most_entries(wanted.max_itemsets)
+        )
+        if unfinished:
+            raise self._too_many("itemsets", unfinished + 1)
+        return iter([short.meeting(wanted)])
 
     def generators(self) -> dict[tuple[Item, ...], list[tuple[Item, ...]]]:
         """For each closed itemset, its smallest subsets that have the same count.
