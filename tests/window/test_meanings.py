@@ -1,9 +1,12 @@
 """Small streams with known answers. A letter is an item, and times are in seconds."""
 
+import random
+
 import pytest
 
 from tests.window.model import EVERYWHERE, Event, batch
 from tidemine.settings.window import WindowSettings
+from tidemine.window.admission import admit
 from tidemine.window.segments import Tally, Windows
 
 SECOND = 10**6
@@ -133,11 +136,32 @@ def test_flush_has_only_the_segments_that_changed():
     assert changes == {"s0": True, "s1": True, "s7": False}
 
 
-def test_overflow_marks_the_events_of_segments_past_the_limit():
+def test_events_of_segments_past_the_limit_are_refused():
     windows = after(at(0, "a", "k", "x"), max_segments=2, window="1m")
-    names = ["y", "z", "x", "y", "z"]
-    events = [*(at(1, "a", "k", name) for name in names), at(1, None, "k", "w")]
-    assert windows.overflow(batch(events)).tolist() == [name == "z" for name in [*names, "w"]]
-    assert windows.overflow(batch([events[0], events[2], events[5]])) is None
-    windows.pass_time(120 * SECOND, clock=10**15)
-    assert windows.overflow(batch([at(120, "a", "k", name) for name in "yzyz"])) is None
+    events = [*(at(1, "a", "k", name) for name in "yzxyz"), at(1, None, "k", "w")]
+    assert admit(windows, batch(events), None) == [1, 4]
+    assert windows.sizes() == {"x": 1, "y": 1}
+
+
+def test_a_segment_that_expires_within_a_batch_makes_room():
+    windows = Windows(WindowSettings(max_segments=2, window="10s"))
+    assert admit(windows, batch([at(6 * n, "a", None, f"s{n}") for n in range(2000)]), None) == []
+    assert windows.sizes() == {"s1998": 1, "s1999": 1}
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_refusals_do_not_depend_on_batches(seed):
+    rng = random.Random(seed)
+    settings = WindowSettings(max_segments=3, window=rng.choice(["8s", "20s", 2]))
+    events = [
+        at(
+            n - rng.choice([0, 0, 9]),
+            rng.choice(["a", "b", None]),
+            *map(rng.choice, ("kl", "uvwxyz")),
+        )
+        for n in range(150)
+    ]
+    whole, singly = Windows(settings), Windows(settings)
+    alone = [row for row, event in enumerate(events) if admit(singly, batch([event]), None)]
+    assert admit(whole, batch(events), None) == alone != []
+    assert [held(whole, name) for name in "uvwxyz"] == [held(singly, name) for name in "uvwxyz"]

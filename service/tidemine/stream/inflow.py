@@ -4,13 +4,11 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
-
 from tidemine.errors import InputError
-from tidemine.events.batch import Events
 from tidemine.settings.job import JobSettings
 from tidemine.stream.checkpoint import Checkpoint
 from tidemine.stream.ports import DeadLetter, Intake, Summary
+from tidemine.window.admission import admit
 from tidemine.window.segments import Windows
 
 log = logging.getLogger(__name__)
@@ -54,9 +52,10 @@ class Inflow:
         self._reject(intake.dead_letters)
         if len(intake.events):
             with summary.timing("window"):
-                events = self._within_segment_limit(intake)
-                self._windows.apply(events, wall)
-            self._events += len(events)
+                refused = admit(self._windows, intake.events, wall)
+            if refused:
+                self._refuse_segments(intake, refused)
+            self._events += len(intake.events) - len(refused)
             checkpoint.proven = True
         if intake.lost:
             log.error("%d input offsets were deleted before they could be read", intake.lost)
@@ -81,19 +80,14 @@ class Inflow:
             summary.lag_seconds = max(wall - now, 0) / 1e6
         return summary
 
-    def _within_segment_limit(self, intake: Intake) -> Events:
-        events = intake.events
-        refused = self._windows.overflow(events)
-        if refused is None or not refused.any():
-            return events
+    def _refuse_segments(self, intake: Intake, rows: list[int]) -> None:
         reason = (
             f"{self._settings.segment_field} has more than {self._settings.max_segments:,} "
             "values at one time: check --segment-field, or raise --max-segments"
         )
         if intake.dead_letter is None:
             raise InputError(reason)
-        self._reject([intake.dead_letter(row, reason) for row in np.flatnonzero(refused).tolist()])
-        return events.take(np.flatnonzero(~refused))
+        self._reject([intake.dead_letter(row, reason) for row in rows])
 
     def _reject(self, letters: Sequence[DeadLetter]) -> None:
         self.dead_letters += letters

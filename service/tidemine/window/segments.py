@@ -89,26 +89,29 @@ class Windows:
     def transactions(self, segment: str | None) -> list[list[Item]]:
         return self._windows[segment].transactions() if segment in self._windows else []
 
-    def overflow(self, events: Events) -> Bools | None:
-        """The events that would open a segment past the limit, if any would."""
-        room = self.settings.max_segments - len(self._earliest)
-        if events.segments is None or min(len(events.segments.names), len(events)) <= room:
-            return None
-        codes, names = events.segments
-        opens = np.ones(len(events), np.bool_) if events.removals is None else ~events.removals
-        if events.times is not None:
-            opens &= events.times > self.timeline.horizon
-        used, places = distinct(codes[opens], len(names))
-        named = [str(name) for name in pick(names, used)]
-        new = [name for name in dict.fromkeys(named) if name not in self._earliest]
-        refused = set(new[max(room, 0) :])
-        if not refused:
-            return None
-        opens[opens.copy()] = np.array([name in refused for name in named])[places]
-        return opens
+    @property
+    def room(self) -> int:
+        """How many more segments may hold transactions."""
+        return self.settings.max_segments - len(self._earliest)
 
-    def apply(self, events: Events, clock: int | None = None) -> None:
-        """`clock` is the wall clock in microseconds, which *now* never passes."""
+    def holds(self, segment: str) -> bool:
+        return segment in self._earliest
+
+    @property
+    def next_expiry(self) -> int:
+        """No transaction is earlier."""
+        return self._next_expiry
+
+    def meet(self, times: Longs, clock: int | None) -> None:
+        """Move *now* as events with these times will, and expire what they would find expired."""
+        self.timeline.observe(times, clock)
+        self._expire()
+
+    def apply(self, events: Events, clock: int | None = None, refused: Bools | None = None) -> None:
+        """`clock` is the wall clock in microseconds, which *now* never passes.
+
+        A refused event moves *now*, and nothing else.
+        """
         if not len(events):
             return
         if events.keys is None and (self.sessions or events.removals is not None):
@@ -121,6 +124,9 @@ class Windows:
                 self._tally[TOO_OLD] += np.count_nonzero(too_old)
         elif self.timeline.span is not None:
             raise ValueError("a time window needs events with times")
+        if refused is not None:
+            kept = np.flatnonzero(~refused)
+            events, horizons = events.take(kept), None if horizons is None else horizons[kept]
         for segment, rows in self._split(events):
             window = self.open(segment)
             window.apply(_batch(window, events, horizons, rows), self._own_times)
