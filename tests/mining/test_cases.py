@@ -66,6 +66,12 @@ def test_limits_are_exact_and_inclusive():
     assert "a>b" not in arrows(snapshot.rules(min_confidence="0.75000000000000000001"))
 
 
+def test_a_share_that_was_divided_out_is_exact_too():
+    snapshot = Miner(min_support=5 / 7).update(baskets("ab ab ab ab ab a c"))
+    assert snapshot.min_count == 5
+    assert "a>b" in arrows(snapshot.rules(min_confidence=5 / 6))
+
+
 def test_an_itemset_in_every_transaction_is_reported():
     snapshot = Miner(min_count=1).update(baskets("ab ab"))
     assert spelled(snapshot.closed()) == spelled(snapshot.maximal()) == {"ab": 2}

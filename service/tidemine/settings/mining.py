@@ -17,6 +17,11 @@ Measure: TypeAlias = Literal[
 
 def _exact(value: object) -> Fraction | None:
     """A number as it was typed, so that 0.07 is 7/100 and not the nearest float."""
+    if isinstance(value, float) and 0 < value < 1e9:
+        # 5 / 6 was typed as a division, and means 5/6.
+        simple = Fraction(value).limit_denominator(10**7)
+        if float(simple) == value:
+            return simple
     text = str(value).strip()
     try:
         number = float(text.removesuffix("%")) if "/" not in text else 0.0
