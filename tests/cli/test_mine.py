@@ -193,7 +193,7 @@ def test_the_last_rows_do_not_depend_on_the_flush_size(mine):
         reader = Reader()
         for line in mine(f"{GALICIA} " * 3, f"{flags} jsonl").stdout_bytes.splitlines():
             reader.read(line)
-        last += encode(reader.segments[None].results())
+        last.append(encode(reader.segments[None].results()))
         last.append(mine(f"{GALICIA} " * 3, f"{flags} json").stdout)
     rows = [(message["itemsets"], message["rules"]) for message in map(json.loads, last)]
     assert rows[0][1]

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from tests import naive
 from tests.stream.memory import Cluster, baskets
 from tidemine.errors import InputError
+from tidemine.stream import encoding
 from tidemine.stream.encoding import encode
 from tidemine.stream.messages import Part
 from tidemine.stream.reader import Reader
@@ -30,7 +31,7 @@ def assert_exact(held, window, min_count):
     assert itemsets == {x: (n, x in maximal) for x, n in naive.closed(window, min_count).items()}
     rules = {(frozenset(x), frozenset(y)): row for (x, y), row in held.rules.items()}
     assert rules == naive.rules(window, min_count)
-    for rule in json.loads(encode(held.results())[0])["rules"]:
+    for rule in json.loads(encode(held.results()))["rules"]:
         having = sum(rule["consequent"][0] in basket for basket in window)
         lift = Fraction(rule["count"] * len(window), rule["antecedent_count"] * having)
         assert rule["lift"] == pytest.approx(lift)
@@ -55,7 +56,7 @@ def test_a_reader_of_diffs_holds_the_snapshot_and_brute_force(script, size, slid
             seen = [e["items"] for e in script[: flush.offsets[0]] if segment in (None, e["s"])]
             assert_exact(held, seen[-size:], least)
             key = (segment or "tidemine").encode()
-            assert encode(held.results()) == [snapshots[held.header.flush, key]]
+            assert encode(held.results()) == snapshots[held.header.flush, key]
         assert all(len(message.value) <= 1000 for message in flush.messages)
 
     cluster.after_commit = check
@@ -85,7 +86,7 @@ def test_a_reader_holds_the_snapshot_for_any_kind_and_constraint(wanted, script,
         f.messages[0].value for f in Cluster(snapshot_every=0, **common).run(script).flushes
     ]
     cluster, held = Cluster(**common), []
-    cluster.after_commit = lambda _: held.extend(encode(cluster.reader.segments[None].results()))
+    cluster.after_commit = lambda _: held.append(encode(cluster.reader.segments[None].results()))
     cluster.run(script)
     assert held == snapshots
 
@@ -190,3 +191,15 @@ def test_a_missed_message_or_part_is_a_gap_until_the_next_snapshot(output, misse
 def test_a_foreign_record_is_a_clear_error(value, cause):
     with pytest.raises(InputError, match=cause):
         Reader().read(value)
+
+
+def test_the_parts_of_a_huge_message_wait_compressed_and_come_out_the_same(monkeypatch):
+    def parts():
+        cluster = Cluster(min_count=1, max_message_bytes=1000)
+        return cluster.run(baskets("abcde abcdf abcef abdef acdef bcdef")).flushes[0].messages
+
+    plain = parts()
+    monkeypatch.setattr(encoding, "_PLAIN_BYTES", 1500)
+    packed = parts()
+    assert {part.is_packed for part in packed} == {False, True}
+    assert [part.value for part in packed] == [part.value for part in plain]

@@ -5,8 +5,9 @@ transaction's offsets into the next. The next owner's `init_transactions` settle
 """
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from math import inf
 from typing import Any, NamedTuple
 
@@ -50,7 +51,7 @@ class Writer:
         self._watchdog.wait(done, min(deadline, time.monotonic() + self._step), doing)
 
     def write(
-        self, records: Sequence[Outgoing], offsets: tuple[str, str, Mapping[int, int]] | None = None
+        self, records: Iterable[Outgoing], offsets: tuple[str, str, Mapping[int, int]] | None = None
     ) -> None:
         """All of the records and a (group, topic, offsets), or none."""
         producer, wait = self._producer, self._wait
@@ -89,14 +90,18 @@ def writing(options: Options, job: JobTopics, watchdog: Watchdog) -> Iterator[Wr
         yield Writer(producer, watchdog, options)
 
 
-def _loads(records: Sequence[Outgoing]) -> Iterator[Sequence[Outgoing]]:
+def _loads(records: Iterable[Outgoing]) -> Iterator[list[Outgoing]]:
     """The client copies all that it is given into a buffer with no bound."""
-    start = size = 0
-    for end, record in enumerate(records, 1):
+    load: list[Outgoing] = []
+    size = 0
+    for record in records:
+        load.append(record)
         size += len(record.value or b"")
-        if size >= _LOAD_BYTES or end == len(records):
-            yield records[start:end]
-            start, size = end, 0
+        if size >= _LOAD_BYTES:
+            yield load
+            load, size = [], 0
+    if load:
+        yield load
 
 
 def _delivery(producer: Any, sent: Sequence[Any]) -> internals.Waitable:
@@ -128,14 +133,14 @@ class KafkaSink:
 
     def commit(self, flush: Flush) -> None:
         job = self._job
-        records = [Outgoing(job.results_topic, key, value) for key, value in flush.messages]
-        records += map(self._dead_letter, flush.dead_letters)
+        messages = (Outgoing(job.results_topic, one.key, one.value) for one in flush.messages)
+        records = list(map(self._dead_letter, flush.dead_letters))
         if topic := job.recommendations_topic:
             # Even if partitions are added, a key stays where the next owner will look for it.
             records += (Outgoing(topic, key, value, partition=0) for key, value in flush.lists)
         records += self._unwritten
         records += (Outgoing(job.state_topic, key, value) for key, value in flush.state)
-        self._writer.write(records, (job.name, job.input_topic, flush.offsets))
+        self._writer.write(chain(messages, records), (job.name, job.input_topic, flush.offsets))
         self._unwritten = []
 
     def _dead_letter(self, letter: DeadLetter) -> Outgoing:

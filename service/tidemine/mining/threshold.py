@@ -22,6 +22,7 @@ TOP_FLOOR = 5
 """Unless another threshold is given, `top` goes no lower: rarer itemsets are mostly chance."""
 _MARGIN = 1.25
 """The engine keeps about this many times the goal, so that it seldom has to search again."""
+_SPARE_ITEMS, _ITEMS_AN_ITEMSET = 1 << 20, 8
 
 
 class Threshold(NamedTuple):
@@ -62,7 +63,8 @@ class Steering:
         if len(counts) < self._goal and floor == least:
             self._floor = 1
             return Threshold(least, False)
-        return self._read_off(floor, least)
+        found = self._read_off(floor, least)
+        return Threshold(self._lightened(found.min_count), True) if found.limited else found
 
     def _counts_from(self, least: int) -> tuple[Ints, Ints]:
         """Those of all rows, and those of the rows that count towards `top`."""
@@ -127,6 +129,15 @@ class Steering:
         if len(every) > self._limit and np.count_nonzero(every >= found.min_count) > self._limit:
             return Threshold(_highest(every, self._limit + 1) + 1, True)
         return found
+
+    def _lightened(self, min_count: int) -> int:
+        """A threshold that has to rise anyway goes on until the itemsets' items are few, too."""
+        table = self._engine.table(self._names)
+        rows = np.flatnonzero(table.counts >= min_count)
+        rows = rows[np.argsort(-table.counts[rows])]
+        items = np.cumsum(np.diff(table.itemsets.offsets)[rows])
+        fitting = np.searchsorted(items, _SPARE_ITEMS + _ITEMS_AN_ITEMSET * self._limit, "right")
+        return min_count if fitting == len(rows) else int(table.counts[rows[fitting]]) + 1
 
 
 def _highest(counts: Ints, place: int) -> int:

@@ -7,10 +7,12 @@ from functools import cache
 from typing import TypeAlias
 
 import numpy as np
+import zstandard
 
 from tidemine.mining.ordering import Names
 from tidemine.mining.results import Itemsets, Rules
 from tidemine.stream.messages import Header, Results, Uncounted
+from tidemine.stream.ports import Message
 from tidemine.stream.rows import Column, Rows, Texts, escape_controls, quote, write_rows
 
 Patterns: TypeAlias = Itemsets | Rules | Uncounted
@@ -28,27 +30,38 @@ _OPENINGS = {field: b',"%s":[' % field.encode() for field in _KEYS}
 # The lists' own names and brackets, and ten digits each for `part` and `parts`.
 _FRAME_BYTES = sum(len(opening) + 1 for opening in _OPENINGS.values()) + 20
 _ROWS_AT_ONCE = 1 << 16
+_PLAIN_BYTES = 32 << 20
+"""Past this much of a message, its parts wait for the sink compressed."""
 
 
-def encode(results: Results, max_bytes: int = sys.maxsize) -> list[bytes]:
+def encode(results: Results) -> bytes:
+    """One uncut message."""
+    return encode_parts(results, b"", sys.maxsize)[0].value
+
+
+def encode_parts(results: Results, key: bytes, max_bytes: int) -> list[Message]:
     """The parts of one message. Only a part with a single row can be over `max_bytes`."""
-    header = results.header
-    opening = _opening(header)
-    parts = _cut(_written(results), max_bytes - len(opening) - _FRAME_BYTES)
-    if len(parts) == 1:
-        return [_join(opening, parts[0])]
-    values = []
-    for number, part in enumerate(parts):
-        numbered = header.model_copy(update={"part": number, "parts": len(parts)})
-        values.append(_join(_opening(numbered), part))
-        part.clear()  # So that a huge message is never held twice.
-    return values
+    header, opening = results.header, _opening(results.header)
+    messages, held = [], 0
+    for part in _cut(_written(results), max_bytes - len(opening) - _FRAME_BYTES):
+        lists = _join(part)
+        body = zstandard.compress(lists, 1) if held > _PLAIN_BYTES else lists
+        messages.append(Message(key, opening, body, len(lists), is_packed=body is not lists))
+        held += len(lists)
+    if len(messages) == 1:
+        return messages
+    return [
+        message._replace(
+            opening=_opening(header.model_copy(update={"part": number, "parts": len(messages)}))
+        )
+        for number, message in enumerate(messages)
+    ]
 
 
 def stream_snapshot(results: Results, itemsets: Iterable[Itemsets]) -> Iterator[bytes | memoryview]:
     """One uncut message in pieces, with any number of batches as its `itemsets`."""
     opening = _OPENINGS["itemsets"]
-    before, _, after = encode(replace(results, itemsets=None))[0].partition(opening)
+    before, _, after = encode(replace(results, itemsets=None)).partition(opening)
     yield before + opening
     for number, batch in enumerate(filter(None, itemsets)):
         yield b"," if number else b""
@@ -104,9 +117,9 @@ def _quoted(patterns: Patterns) -> Texts:
     return memo["json"]
 
 
-def _cut(lists: Iterable[tuple[str, Rows]], room: int) -> list[_Part]:
+def _cut(lists: Iterable[tuple[str, Rows]], room: int) -> Iterator[_Part]:
     """Fill one part after another with whole rows."""
-    parts: list[_Part] = [{}]
+    part: _Part = {}
     used = 0
     for field, (data, offsets) in lists:
         start = 0
@@ -117,18 +130,18 @@ def _cut(lists: Iterable[tuple[str, Rows]], room: int) -> list[_Part]:
                     offsets[np.searchsorted(offsets, start + max(room - used, 0), "right") - 1]
                 )
             if stop == start and used:
-                parts.append({})
-                used = 0
+                yield part
+                part, used = {}, 0
                 continue
             if stop == start:
                 stop = int(offsets[np.searchsorted(offsets, start, "right")])
-            parts[-1].setdefault(field, []).append(data[start:stop])
+            part.setdefault(field, []).append(data[start:stop])
             used, start = used + stop - start, stop
-    return parts
+    yield part
 
 
-def _join(opening: bytes, part: _Part) -> bytes:
-    pieces: list[bytes | memoryview] = [opening]
+def _join(part: _Part) -> bytes:
+    pieces: list[bytes | memoryview] = []
     for field, start in _OPENINGS.items():
         *rows, last = part.get(field, [b""])
         pieces += start, *rows, last[:-1], b"]"

@@ -62,7 +62,7 @@ class Monitor:
         metrics.emerged.inc(summary.emerged)
         metrics.declined.inc(summary.declined)
         metrics.flushes.inc()
-        metrics.output.inc(sum(len(message.value) for message in flush.messages))
+        metrics.output.inc(sum(len(sent.opening) + sent.body_size for sent in flush.messages))
         metrics.last_commit.set(time.time())
         self._show_totals(summary.totals)
 

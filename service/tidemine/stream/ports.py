@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+import zstandard
+
 from tidemine.events.batch import Events
 
 
@@ -43,8 +45,17 @@ class Intake:
 
 
 class Message(NamedTuple):
+    """A flood of patterns is gigabytes of JSON, so a value is made only when it is asked for."""
+
     key: bytes
-    value: bytes
+    opening: bytes
+    body: bytes
+    body_size: int
+    is_packed: bool
+
+    @property
+    def value(self) -> bytes:
+        return self.opening + (zstandard.decompress(self.body) if self.is_packed else self.body)
 
 
 class Totals(NamedTuple):

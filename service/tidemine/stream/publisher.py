@@ -8,7 +8,7 @@ from tidemine.baskets import NO_CHANGE
 from tidemine.settings.job import JobSettings
 from tidemine.settings.window import MICROSECOND
 from tidemine.stream.checkpoint import Checkpoint, Published
-from tidemine.stream.encoding import encode
+from tidemine.stream.encoding import encode_parts
 from tidemine.stream.messages import Header, Results, WindowFacts
 from tidemine.stream.ports import Message, Summary, Totals
 from tidemine.stream.segment import Segment
@@ -50,8 +50,7 @@ class Publisher:
                 results = segment.results(header)
             with summary.timing("encode"):
                 key = (self._settings.name if name is None else name).encode()
-                parts = encode(results, self._settings.max_message_bytes)
-            messages += [Message(key, part) for part in parts]
+                messages += encode_parts(results, key, self._settings.max_message_bytes)
             summary.emerged += len(results.emerged or ())
             summary.declined += len(results.declined or ())
             self._remember(header, segment)
