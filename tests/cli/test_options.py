@@ -6,6 +6,9 @@ from pydantic import BaseModel
 
 from tidemine import cli as program
 from tidemine.cli.options import with_settings
+from tidemine.errors import SettingsError
+from tidemine.settings.mining import MiningSettings
+from tidemine.settings.validation import validated
 
 
 class Sample(BaseModel):
@@ -55,6 +58,19 @@ def test_a_list_is_repeated_flags_a_json_array_or_one_value(parse):
     assert parse(needed="1", names='["a", "b"]').names == ("a", "b")
     assert parse(needed="1", names="[a],b").names == ("[a],b",)
     assert parse(needed="1", toml='names = "a"').names == ("a",)
+
+
+def test_a_flag_of_one_value_is_not_given_two(parse):
+    assert parse("--needed", "1", "--needed", "1").needed == 1
+    assert "--needed takes one value" in parse("--needed", "1", "--needed", "2", status=2)
+    Path("a:b.toml").write_text("needed = 3")
+    assert parse(config="a:b.toml").needed == 3
+    assert "--config takes one value" in parse("--config", "a:b.toml", toml="", status=2)
+
+
+def test_an_unknown_name_gets_the_nearest_known_one():
+    with pytest.raises(SettingsError, match=r"^min_suport is not a .*did you mean min_support\?$"):
+        validated(MiningSettings, {"min_suport": 0.1})
 
 
 def test_tables_add_up_over_the_sources(parse):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import timedelta
-from difflib import get_close_matches
 from fractions import Fraction
 from functools import wraps
 from pathlib import Path
@@ -17,11 +16,24 @@ from tidemine.errors import SettingsError
 from tidemine.settings import sources
 from tidemine.settings.job import spell_duration
 from tidemine.settings.sources import alternatives, flag, is_list, is_table, variable
-from tidemine.settings.validation import validated
+from tidemine.settings.validation import suggestion, validated
 
 Callback = Callable[..., None]
 
 _PLACEHOLDERS = {timedelta: "DURATION", Fraction: "NUMBER", float: "NUMBER", int: "N", Path: "PATH"}
+
+
+class _WholePath(click.Path):
+    """click would cut the variable of a flag that it lets repeat at each colon."""
+
+    envvar_list_splitter = "\0"
+
+
+def _once(context: click.Context, option: click.Parameter, values: tuple[object, ...]) -> object:
+    """click would keep the last of several values, and drop the others without a word."""
+    if len(set(values)) > 1:
+        raise SettingsError(f"{option.opts[0]} takes one value, and was given several")
+    return values[0] if values else None
 
 
 class Setting(click.Option):
@@ -35,7 +47,8 @@ class Setting(click.Option):
         switch = bool in alternatives(field.annotation)
         super().__init__(
             [f"{names[0]}/--no-{names[0][2:]}"] if switch else names,
-            multiple=is_list(field) or is_table(field),
+            multiple=not switch,
+            callback=None if switch or is_list(field) or is_table(field) else _once,
             metavar=None if switch else _placeholder(field),
             help=f"{self.meaning}  [{self.usual}]" if self.usual else self.meaning,
         )
@@ -71,7 +84,9 @@ def with_settings(
 
         click.option(
             "--config",
-            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            type=_WholePath(exists=True, dir_okay=False, path_type=Path),
+            multiple=True,
+            callback=_once,
             envvar=variable("config"),
             help="TOML file of settings. The environment overrides it, and flags override both.",
         )(callback)
@@ -123,7 +138,7 @@ def _refuse_unknown(names: Collection[str], config: Path | None, context: click.
         return
     known = {name for command in commands_of(context).values() for name in settings_of(command)}
     for name in sorted(set(names) - known):
-        guess = "".join(f"; did you mean {near}?" for near in get_close_matches(name, known, 1))
+        guess = suggestion(name, known)
         raise SettingsError(f"{config} has {name!r}, which is not a setting{guess}")
 
 
