@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
@@ -37,6 +38,9 @@ def time_of(value, **more):
         ("2024-01-31", -12 * HOUR),
         ("2024-01-31+01:00", -13 * HOUR),
         (20240131, -12 * HOUR),
+        (202401311200, 0),
+        ("20240131120001", SECOND),
+        ("20240131120000.5", 500_000),
         ("2024/1/31 9:00", -3 * HOUR),
         (1706702400, 0),
         ("1706702400", 0),
@@ -79,6 +83,20 @@ def test_a_time_that_spans_fields():
 def test_day_and_month_order_is_never_guessed(text, pattern):
     assert repr(pattern) in reason_for({"items": [], "t": text}, time_field="t")
     assert time_of(text, time_format=pattern) > 0
+
+
+@pytest.mark.parametrize(
+    ("texts", "patterns"),
+    [
+        (["31/01/2024"], ["%d/%m/%Y"]),
+        (["01/02/2024", "01/31/2024"], ["%m/%d/%Y"]),
+        (["01/02/2024", "31/01/2024", "01/31/2024"], ["%d/%m/%Y", "%m/%d/%Y"]),
+        (["31/31/2024"], []),
+    ],
+)
+def test_only_the_orders_that_fit_the_dates_are_offered(texts, patterns):
+    decoded = decode([{"items": [], "t": text} for text in texts], time_field="t")
+    assert re.findall(r"'(%.*?)'", decoded.rejected[0][1]) == patterns
 
 
 @pytest.mark.parametrize(

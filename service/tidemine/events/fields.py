@@ -13,7 +13,7 @@ from tidemine.events.filters import filters_of
 from tidemine.events.interning import intern
 from tidemine.events.records import Spans
 from tidemine.events.rows import Rows
-from tidemine.events.times import UNREAD, read_common, read_time
+from tidemine.events.times import UNREAD, advice, day_orders, read_common, read_time
 from tidemine.events.wording import listed, quoted
 from tidemine.settings.events import EventSettings
 from tidemine.settings.paths import alternatives, parse_condition, parse_path
@@ -169,8 +169,11 @@ class Fields:
         for code, pieces in enumerate(texts):
             try:
                 values[code] = read_time(" ".join(pieces), time_format) if all(pieces) else UNTIMED
-            except ValueError as error:
-                faults[code] = f"the time {quoted(' '.join(pieces))} {error}"
+            except ValueError:
+                faults[code] = " ".join(pieces)
+        orders = day_orders(faults.values())
+        for code, text in faults.items():
+            faults[code] = f"the time {quoted(text)} {advice(text, time_format, orders)}"
         times[rest] = values[codes]
         code_of = np.zeros(rows.size, np.int64)
         code_of[rest] = codes

@@ -4,6 +4,7 @@ A kernel reads the two forms that machines write. Python reads the rest, each di
 """
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -25,9 +26,12 @@ _UPPER_T, _UPPER_Z = b"TZ"
 _DAYS_BEFORE = np.cumsum([0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
 
 _NUMBER = re.compile(r"[-+]?\d{1,20}(\.\d{0,20})?([eE][-+]?\d\d?)?")
-_COMPACT_DATE = re.compile(r"(19[7-9]|20\d)\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_COMPACT_DATE = re.compile(
+    r"((?:19[7-9]|20\d)\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))"
+    r"((?:[01]\d|2[0-3])(?:[0-5]\d){1,2}(?:\.\d+)?)?"
+)
 _YEAR_FIRST = re.compile(r"(\d{4})([-/. ])(\d\d?)\2(\d\d?)(?:[T ](\d\d?)(?=:|$)|(?!\d))")
-_YEAR_LAST = re.compile(r"\d\d?([-/. ])\d\d?\1(\d{4}|\d\d)\b")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/. ])(\d\d?)\2(\d{4}|\d\d)\b")
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?( [AP]M)?$")
 
 
@@ -55,13 +59,15 @@ def read_time(text: str, time_format: str | None) -> int:
         else:
             moment = datetime.fromisoformat(_as_iso(text))
     except ValueError:
-        raise ValueError(_advice(text, time_format)) from None
+        raise ValueError(advice(text, time_format, day_orders([text]))) from None
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // MICROSECOND
 
 
 def _as_iso(text: str) -> str:
     """A date that starts with its year has only one reading, however it is punctuated."""
     text = text.upper().removesuffix(" UTC")
+    if (compact := _COMPACT_DATE.fullmatch(text)) and compact[2]:
+        return f"{compact[1]}T{compact[2]}"
     date = _YEAR_FIRST.match(text)
     if not date:
         return text
@@ -87,20 +93,33 @@ def _epoch(text: str, power: int | None) -> int:
     return time
 
 
-def _advice(text: str, time_format: str | None) -> str:
+def day_orders(texts: Iterable[str]) -> list[str]:
+    """The orders of day and month that fit all those texts that end with a year.
+
+    >>> day_orders(["01/02/2024"]), day_orders(["01/02/2024", "13/02/2024"])
+    (['dm', 'md'], ['dm'])
+    """
+    dates = list(filter(None, map(_YEAR_LAST.match, texts)))
+    months = {"dm": 3, "md": 1}
+    return [order for order, at in months.items() if all(int(date[at]) <= 12 for date in dates)]
+
+
+def advice(text: str, time_format: str | None, orders: list[str]) -> str:
+    """Why a text is no time. `orders` are those that fit the dates around it."""
     if time_format:
         return f"does not fit --time-format {time_format!r}"
     date = _YEAR_LAST.match(text)
-    if not date:
+    orders = orders or day_orders([text])
+    if not (date and orders):
         return "is not an ISO 8601 or epoch time: give its pattern with --time-format"
-    mark, rest = date[1], "%Y" if len(date[2]) == 4 else "%y"
+    mark, rest = date[2], "%Y" if len(date[4]) == 4 else "%y"
     if clock := _CLOCK.search(text):
         rest += (" %I:%M" if clock[2] else " %H:%M") + ":%S" * bool(clock[1])
         rest += " %p" * bool(clock[2])
-    return (
-        "is in a form that may have the day or the month first: say which with --time-format "
-        f"'%d{mark}%m{mark}{rest}' or '%m{mark}%d{mark}{rest}'"
-    )
+    patterns = " or ".join(f"'%{order[0]}{mark}%{order[1]}{mark}{rest}'" for order in orders)
+    if len(orders) > 1:
+        return f"may have the day or the month first: say which with --time-format {patterns}"
+    return f"needs its pattern, and the one that fits is --time-format {patterns}"
 
 
 @step
@@ -139,6 +158,9 @@ def _plain_epoch(data: Bytes, start: int, end: int, power: int) -> int:
     if at < end or digits == 0 or digits == 8 or digits > 19 or whole < 0:
         return UNREAD
     if power < 0:
+        # So may these, with a time of day.
+        if digits == 14 or 197 * 10**9 <= whole < 210 * 10**9:
+            return UNREAD
         power = 9 if whole < 10**11 else 6 if whole < 10**14 else 3 if whole < 10**17 else 0
     if power == 0:
         return whole // 1000
