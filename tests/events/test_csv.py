@@ -1,7 +1,9 @@
 import csv
 import io
 import random
+from itertools import compress
 
+import pandas as pd
 import pytest
 
 from tests.events.reading import SECOND, Event, baskets, plain, read, split_settings
@@ -157,3 +159,90 @@ def test_unquoted_rows_are_cut_as_the_csv_module_cuts_them(delimiter):
         text = "".join(rng.choices("a,;\t| \n\n\xa0é\x01\x1f", k=rng.randrange(60))) + "\n"
         # A quoted blank row adds nothing, but sends the text through the csv module.
         assert cut(text) == cut(text + '""\n')
+
+
+COMMON = "tea,jam\npot\ntea,pot,jam\n" * 200
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",order,item\n0,1,tea\n1,1,jam\n2,2,tea\n",
+        ",item\n0,tea\n1,item\n",
+        "order,item\n1,tea\n1,jam\n2,item\n",
+        "order,item\n1,tea\n1,jam\n2,tea\norder,item\n3,tea\n",
+        "user,item\n" + "ann,tea\nbob,jam\n" * 3 + "user,item\nann,pot\n",
+        "order,item\nA0,t\nA0,j\nA1,t\nA1,j\nTotal\n",
+        "TID,Items\nT1,tea,jam\nT2,tea\n",
+        "Groceries 2006\n" + COMMON,
+        "first,second\n" + COMMON,
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_header_or_a_title_is_not_counted_as_a_basket(text, save):
+    with pytest.raises(InputError, match=r"line 1: .* may be a (header|title)"):
+        read(save("a.csv", text))
+
+
+@pytest.mark.parametrize(
+    "text", ["a,b\na,b\nc,d\n", "POST,85A\n22,POST\n23\n24\n", "x,y\nx,y\ny,x\n", "7,8\n" + COMMON]
+)
+def test_baskets_that_are_a_little_like_a_table(text, save):
+    assert baskets(read(save("a.csv", text))) == [set(line.split(",")) for line in text.split()]
+
+
+@pytest.mark.parametrize("size", [2, 3, 50])
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("names", [["tea", "jam", "pot"], [1, 2, 3], [0, 1], ["x", "y", "z"]])
+@pytest.mark.parametrize("kind", [int, bool])
+def test_one_hot_frames_as_pandas_saves_them(size, index, names, kind, save):
+    rng = random.Random(size)
+    rows = [[1] * len(names)] + [[rng.randrange(2) for _ in names] for _ in range(size - 1)]
+    text = pd.DataFrame(rows, columns=names).astype(kind).to_csv(index=index)
+    assert baskets(read(save("a.csv", text))) == [set(compress(map(str, names), r)) for r in rows]
+
+
+def test_marks_need_a_header(save):
+    with pytest.raises(InputError, match="no header names its items"):
+        read(save("a.csv", "1,0,1\n0,1,1\n1,0,0\n"))
+
+
+@pytest.mark.parametrize("items", [["tea", "jam", "pot"], ["7", "1", "0"]])
+@pytest.mark.parametrize("layout", [None, "baskets"])
+def test_a_frame_of_baskets_loses_its_index(items, layout, save):
+    lists = [items[:2], items[:1], items[::-1]]
+    path = save("a.csv", pd.DataFrame([dict(enumerate(one)) for one in lists]).to_csv())
+    assert baskets(read(path, layout=layout)) == list(map(set, lists))
+
+
+@pytest.mark.parametrize(
+    ("text", "settings"),
+    [
+        (TABLE, FIELDS),
+        ("order,item\n1,item\n2,tea\n", {"items_field": "item"}),
+        ("tea,jam\n1,0\n1,1\n0,1\n", {}),
+        ("Item 1,Item 2\ntea,jam\npot,\n", {}),
+        ("tea,jam\ntea\n", {}),
+    ],
+)
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_files_that_were_joined(text, settings, mark, save):
+    once = read(save("a.csv", text), **settings)
+    assert len(once) >= 2
+    assert read(save("a.csv", (mark + text) * 3), **settings) == once * 3
+
+
+def test_the_default_items_field_may_be_named(save):
+    path = save("a.csv", "order,items\n1,tea\n2,jam\n")
+    assert baskets(read(path, items_field="items")) == [{"tea"}, {"jam"}]
+    path = save("a.csv", "tea,jam\ntea\n")
+    assert baskets(read(path, items_field="items")) == [{"tea", "jam"}, {"tea"}]
+
+
+def test_the_delimiter_is_found_by_the_header_or_else_named(save, caplog):
+    assert read(save("a.csv", rewritten(TABLE, delimiter="|")), **FIELDS) == EVENTS
+    with pytest.raises(InputError, match=r"no column .*--delimiter"):
+        read(save("a.csv", rewritten(TABLE, delimiter=":")), **FIELDS)
+    caplog.set_level("INFO", "tidemine")
+    assert baskets(read(save("a.csv", "a|b;c\nc\n"))) == [{"a|b", "c"}, {"c"}]
+    assert "--layout baskets --delimiter ';'" in caplog.text

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from types import SimpleNamespace
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -243,3 +244,54 @@ def test_feed_keys_json_and_stops_at_a_bad_line(save):
         fed(save("a.jsonl", good + '{"items": []}'), "id")
     with pytest.raises(InputError, match="line 2: it is not valid JSON"):
         fed(save("a.jsonl", good + "{"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", "Order,Item\n1,tea\n"), ("a.parquet", parquet([{"Order": "1", "Item": "tea"}]))],
+    ids=["csv", "parquet"],
+)
+def test_a_key_field_does_not_rename_its_column(name, content, save):
+    with open_records(save(name, content), *split_settings({}), "order") as reader:
+        [records] = reader
+    assert json.loads(records.values.at(0)) == {"Order": "1", "Item": "tea"}
+    assert records.keys.tolist() == [b"1"]
+
+
+def test_one_hot_parquet(save):
+    frame = pd.DataFrame({"tea": [True, False, True], "jam": [True, False, False]}, [5, 9, 2])
+    wanted = [{"tea", "jam"}, set(), {"tea"}]
+    for table, settings in [
+        (frame, {}),
+        (frame.reset_index(drop=True), {}),
+        (frame.assign(shop="x"), {"segment_field": "shop"}),
+        (frame * 2, {"layout": "onehot"}),
+    ]:
+        path = save("a.parquet", table.to_parquet())
+        assert baskets(read(path, **settings)) == wanted
+        assert fed(path, **settings)[0] == read(path, **settings)
+    with pytest.raises(InputError, match="no column of values 'items'"):
+        read(save("a.parquet", (frame * 2).to_parquet()))
+
+
+def test_a_first_line_that_was_cut_short_is_not_an_indented_object(save):
+    path = save("a.jsonl", '{\n{"items": ["a"]}\n')
+    assert baskets(read(path, skip_invalid=True)) == [{"a"}]
+    with pytest.raises(InputError, match="line 1: it is not valid JSON"):
+        read(path)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_array_is_cut_at_its_elements_whatever_they_hold(seed, save, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(lines, "CHUNK", rng.randrange(50, 2000))
+    lists = [["".join(rng.choices('[]{}",\\é', k=4)) for _ in range(3)] for _ in range(200)]
+    values = [rng.choice([one, {"items": one, "more": [{}]}]) for one in lists]
+    bad = rng.randrange(1, len(values))
+    values.insert(bad, rng.choice([7, {"other": 1}]))
+    texts = [json.dumps(one, indent=rng.choice([None, 1]), ensure_ascii=False) for one in values]
+    path = save("a.json", "[" + ",\n".join(texts) + "]")
+    with open_events(path, *split_settings({"skip_invalid": True})) as reader:
+        assert baskets(plain(concat(list(reader)))) == list(map(set, lists))
+    line = 1 + sum(text.count("\n") + 1 for text in texts[:bad])
+    assert (reader.invalid, f"line {line}:" in reader.first_invalid) == (1, True)

@@ -8,14 +8,15 @@ import numpy as np
 
 from tidemine.baskets import Longs
 from tidemine.events.cells import Cutter
-from tidemine.events.columns import Column, running
+from tidemine.events.columns import Column
 from tidemine.events.fields import paths_of
 from tidemine.events.interning import intern
-from tidemine.events.layouts import Plan, Wanted, plan_of, quantity
+from tidemine.events.layouts import Plan, plan_of
 from tidemine.events.lines import Chunk, Text
 from tidemine.events.records import Spans
+from tidemine.events.samples import is_marks, quantity
 from tidemine.events.source import Source
-from tidemine.events.tables import Table, find_column, text_table
+from tidemine.events.tables import Table, Wanted, find_column, text_table, ticked
 from tidemine.events.wording import listed, quoted
 from tidemine.settings.events import ITEMS, FileSettings
 
@@ -31,10 +32,15 @@ def read_csv(text: Text, wanted: Wanted, file: FileSettings, longest: int) -> It
         return
     cutter = Cutter(source, plan.delimiter, longest)
     names, width = _column_names(source, plan, wanted), len(plan.header)
-    data = first.data.split(b"\n", plan.skip)[-1]
-    for chunk in chain([Chunk(data, first.first + plan.skip)], chunks):
+    *above, data = first.data.split(b"\n", plan.skip)
+    chunks = chain([Chunk(data, first.first + plan.skip)], chunks)
+    if plan.header and not (plan.layout == "onehot" and is_marks(plan.header)):
+        chunks = (_without_line(chunk, above[-1]) for chunk in chunks)
+    for chunk in chunks:
         if plan.layout == "baskets":
             baskets, lines = cutter.lists(chunk)
+            if plan.labels:
+                baskets.values.lengths[baskets.offsets[:-1]] = 0
             yield text_table({}, {ITEMS: baskets}, lines)
         elif plan.layout == "onehot":
             yield _onehot(source, plan, names, *cutter.cells(chunk, width, range(width)))
@@ -46,11 +52,18 @@ def read_csv(text: Text, wanted: Wanted, file: FileSettings, longest: int) -> It
     cutter.finish()
 
 
+def _without_line(chunk: Chunk, line: bytes) -> Chunk:
+    """Files that were joined repeat their header. Blanking it keeps the lines' numbers."""
+    if line + b"\n" not in chunk.data:
+        return chunk
+    return chunk._replace(data=re.sub(b"(?m)^%b$" % re.escape(line), b"", chunk.data))
+
+
 def _column_names(source: Source, plan: Plan, wanted: Wanted) -> dict[str, int]:
     """The columns to pass on. Those that the settings name are spelled as they spell them."""
     fields = [*wanted.items, *wanted.others]
-    if plan.layout == "rows" and not wanted.items and not wanted.whole_rows:
-        if not find_column(ITEMS, plan.header):
+    if plan.layout == "rows" and not wanted.items and (wanted.items_given or not wanted.whole_rows):
+        if not (wanted.whole_rows or find_column(ITEMS, plan.header)):
             seen = listed(filter(None, plan.header))
             raise source.error(f"name the column of items with --items-field; columns seen: {seen}")
         fields.append(ITEMS)
@@ -60,7 +73,7 @@ def _column_names(source: Source, plan: Plan, wanted: Wanted) -> dict[str, int]:
         if len(indexes) > 1:
             raise source.error(f"{len(indexes)} columns are named {quoted(path)}", plan.skip)
         if indexes:
-            names[path] = indexes[0]
+            names[plan.header[indexes[0]] if path in wanted.keys else path] = indexes[0]
     if plan.layout == "rows" and wanted.whole_rows:
         named = set(names.values())
         for index, name in enumerate(plan.header):
@@ -91,8 +104,6 @@ def _onehot(source: Source, plan: Plan, names: dict[str, int], cells: Spans, lin
         name, cell = quoted(plan.header[index]), quoted(texts[codes[row * width + index]])
         source.fault(lines[row], f"{name} holds {cell}, where a one-hot table has 0 or 1")
     kept = np.flatnonzero(~faulty.any(axis=1))
-    held = (amounts > 0)[kept]
-    items = Spans.of([name.encode() for name in plan.header])
-    baskets = Column.of(items.take(np.nonzero(held)[1]), running(held.sum(axis=1)))
+    baskets = ticked(plan.header, (amounts > 0)[kept])
     named = {name: Column.of(cells.take(kept * width + index)) for name, index in names.items()}
     return text_table(named, {ITEMS: baskets}, lines[kept])

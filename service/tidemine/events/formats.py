@@ -7,13 +7,12 @@ from pathlib import PurePath
 import numpy as np
 
 from tidemine.events.csv_files import read_csv
-from tidemine.events.fields import context_fields
+from tidemine.events.fields import context_fields, paths_of
 from tidemine.events.json_files import read_json
-from tidemine.events.layouts import Wanted
 from tidemine.events.lines import Text
 from tidemine.events.records import Records, Spans
 from tidemine.events.source import Source, reading
-from tidemine.events.tables import JsonBatch, Table, text_table
+from tidemine.events.tables import JsonBatch, Table, Wanted, text_table
 from tidemine.events.wording import quoted
 from tidemine.settings.events import ITEMS, EventSettings, FileSettings, InputFormat
 
@@ -44,7 +43,9 @@ def read_batches(
 ) -> Iterator[JsonBatch | Table]:
     """Tables have the fields that the settings name and `also`; or, with `whole_rows`, all."""
     items = () if settings.items_field == (ITEMS,) else settings.items_field
-    wanted = Wanted(items, [*context_fields(settings), *also], whole_rows)
+    context, given = context_fields(settings), "items_field" in settings.model_fields_set
+    keys = set(paths_of(also)) - set(paths_of([*items, *context]))
+    wanted = Wanted(items, [*context, *also], whole_rows, given, keys)
     suffix = PurePath(source.name.lower().removesuffix(".gz")).suffix
     form = file.input_format or _SUFFIXES.get(suffix)
     if packed := _PACKED.get(source.head[:4]):
@@ -53,8 +54,7 @@ def read_batches(
         if form == "parquet" or source.head.startswith(b"PAR1\x15"):
             from tidemine.events.parquet_files import read_parquet
 
-            fields = [*(items if whole_rows else settings.items_field), *wanted.others]
-            yield from read_parquet(source, fields, whole_rows)
+            yield from read_parquet(source, wanted, file.layout)
         else:
             text = Text(source, file.encoding)
             if form == "dat" and not file.input_format and _mostly_separated(text.head):

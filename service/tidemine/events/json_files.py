@@ -4,14 +4,15 @@ import json
 import re
 from collections.abc import Iterator
 
+import msgspec
 import numpy as np
 
-from tidemine.events.lines import CHUNK, UNDECODED, Text, too_long
-from tidemine.events.records import Records
+from tidemine.events.lines import CHUNK, UNDECODED, Chunk, Text, too_long
+from tidemine.events.records import Records, Spans
 from tidemine.events.tables import JsonBatch
 
 _ARRAY = re.compile(r"\s*\[\s*([\[{]|\]\s*\Z)")
-_INDENTED = re.compile(r"\s*\{[ \t]*\n")
+_INDENTED = re.compile(r"\s*\{[ \t]*\n(?!\s*[\[{])")
 _BLANKS = re.compile(r"[ \t\n]*")
 
 
@@ -27,18 +28,48 @@ def read_json(text: Text, longest: int) -> Iterator[JsonBatch]:
             yield JsonBatch(Records(values), lines)
 
 
-def _batches(values: Iterator[tuple[bytes, int]]) -> Iterator[JsonBatch]:
+def _batches(values: Iterator[tuple[bytes, int] | JsonBatch]) -> Iterator[JsonBatch]:
+    """Gathers the values that come singly, each with its line."""
     while True:
         records, lines, size = [], [], 0
-        for record, line in values:
-            records.append(record)
-            lines.append(line)
-            size += len(record)
+        ready = None
+        for value in values:
+            if isinstance(value, JsonBatch):
+                ready = value
+                break
+            records.append(value[0])
+            lines.append(value[1])
+            size += len(value[0])
             if size >= CHUNK:
                 break
-        if not records:
+        if records:
+            yield JsonBatch(Records.of(records), np.array(lines, np.int64))
+        if ready:
+            yield ready
+        elif not records:
             return
-        yield JsonBatch(Records.of(records), np.array(lines, np.int64))
+
+
+def _whole_elements(data: bytes) -> Spans | None:
+    """The objects and lists that end within a part of an array; None unless all is well."""
+    unescaped = data.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in data else data
+    text = np.frombuffer(unescaped, np.uint8)
+    # One bit tells a square bracket from a curly one.
+    curly = text | 0x20
+    brackets = np.flatnonzero((curly == ord("{")) | (curly == ord("}")))
+    brackets = brackets[np.flatnonzero(text == ord('"')).searchsorted(brackets) % 2 == 0]
+    opens = curly[brackets] == ord("{")
+    depths = np.cumsum(2 * opens - 1)
+    ends = brackets[~opens & (depths == 0)] + 1
+    if not len(ends):
+        return None
+    try:
+        count = len(msgspec.json.decode(b"[%b]" % data[: ends[-1]], type=list[msgspec.Raw]))
+    except (ValueError, RecursionError):
+        return None
+    starts = brackets[opens & (depths == 1)][: len(ends)]
+    spans = Spans(np.frombuffer(data, np.uint8), starts, ends - starts)
+    return spans if count == len(ends) else None
 
 
 class _Cursor:
@@ -52,21 +83,39 @@ class _Cursor:
         self._longest = longest
         self._skip_value = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
         self._buffer, self._at, self._line = "", 0, 1
+        self._refilled = False
 
     def values(self) -> Iterator[tuple[bytes, int]]:
         while self._peek():
             yield from self._value()
 
-    def elements(self) -> Iterator[tuple[bytes, int]]:
+    def elements(self) -> Iterator[tuple[bytes, int] | JsonBatch]:
         self._take("[")
         if self._peek() != "]":
-            yield from self._value()
+            yield from self._run() or self._value()
             while self._peek() == ",":
                 self._at += 1
-                yield from self._value()
+                yield from self._run() or self._value()
         self._take("]")
         if self._peek():
             raise self._text.source.error("there is more after the JSON array", self._line)
+
+    def _run(self) -> list[JsonBatch]:
+        """All the whole elements of a new buffer at once. A fault is left for `_value` to name."""
+        if not self._refilled:
+            return []
+        self._refilled = False
+        try:
+            data = self._buffer[self._at :].encode()
+        except UnicodeEncodeError:
+            return []
+        if not (spans := _whole_elements(data)):
+            return []
+        lines = self._line + Chunk(data, self._line).line_ends().searchsorted(spans.starts)
+        taken = data[: spans.starts[-1] + spans.lengths[-1]].decode()
+        self._at += len(taken)
+        self._line += taken.count("\n")
+        return [JsonBatch(Records(spans), lines)]
 
     def _take(self, mark: str) -> None:
         if self._peek() != mark:
@@ -88,6 +137,7 @@ class _Cursor:
         more = self._text.read(len(self._buffer) - self._at)
         if more:
             self._buffer, self._at = self._buffer[self._at :] + more, 0
+            self._refilled = True
         return bool(more)
 
     def _value(self) -> Iterator[tuple[bytes, int]]:

@@ -79,7 +79,9 @@ class Text:
         """A line that is too long or not in the encoding is a fault, and comes out blank."""
         first = 1
         for text in self._whole_lines(longest):
-            data = self._encoded(text, first, longest)
+            # Files that were joined each bring a byte-order mark.
+            unmarked = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+            data = self._encoded(unmarked, first, longest)
             yield Chunk(data, first)
             first += int(np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE))
 

@@ -16,8 +16,9 @@ from tidemine.events.arrow import offsets_of, spans_of, validity_of
 from tidemine.events.columns import NULL, PRESENT, Column, running
 from tidemine.events.fields import paths_of
 from tidemine.events.source import Source
-from tidemine.events.tables import Table, find_column
+from tidemine.events.tables import Table, Wanted, find_column, text_lists, ticked
 from tidemine.events.wording import listed, quoted
+from tidemine.settings.events import ITEMS, Layout
 from tidemine.settings.paths import EACH, parse_path
 
 _BATCH_ROWS = 2**15
@@ -26,7 +27,7 @@ _Route = list[str]
 """A path as the schema spells it: a column, then struct fields and EACH."""
 
 
-def read_parquet(source: Source, fields: Sequence[str], whole_rows: bool) -> Iterator[Table]:
+def read_parquet(source: Source, wanted: Wanted, layout: Layout | None) -> Iterator[Table]:
     source.unit = "row"
     with ExitStack() as stack:
         stream: Any = source.seekable
@@ -36,17 +37,40 @@ def read_parquet(source: Source, fields: Sequence[str], whole_rows: bool) -> Ite
             shutil.copyfileobj(source.stream, stream)
         try:
             file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
-            yield from _tables(source, file, fields, whole_rows)
+            yield from _tables(source, file, wanted, layout)
         except (pa.ArrowException, UnicodeError) as error:
             raise source.error(f"it cannot be read as Parquet: {error}") from None
 
 
 def _tables(
-    source: Source, file: pq.ParquetFile, fields: Sequence[str], whole_rows: bool
+    source: Source, file: pq.ParquetFile, wanted: Wanted, layout: Layout | None
 ) -> Iterator[Table]:
     schema = pa.struct(list(file.schema_arrow))
     if len(set(file.schema_arrow.names)) < len(schema):
         raise source.error(f"two columns have the same name: {listed(file.schema_arrow.names)}")
+    marks = _onehot_columns(file.schema_arrow, wanted, layout)
+    default = [] if marks or wanted.whole_rows else [ITEMS]
+    routes = _routes(source, schema, [*(wanted.items or default), *wanted.others])
+    spelled = {path: route for path, route in routes.items() if path not in wanted.keys}
+    columns = list(dict.fromkeys([*(route[0] for route in routes.values()), *marks]))
+    done = 0
+    for batch in file.iter_batches(
+        _BATCH_ROWS, columns=None if wanted.whole_rows else columns, use_threads=False
+    ):
+        batch.validate(full=True)
+        found = {path: _column(batch.column(route[0]), route[1:]) for path, route in routes.items()}
+        lines = np.arange(done, done + len(batch)) + 1
+        done += len(batch)
+        source.reach(done / max(file.metadata.num_rows, done, 1))
+        if marks:
+            found[ITEMS] = _marked_items(batch.select(marks))
+            whole = partial(_with_items, batch.drop_columns(marks), spelled, found[ITEMS])
+        else:
+            whole = partial(_objects, batch, spelled)
+        yield Table(found, lines, whole)
+
+
+def _routes(source: Source, schema: pa.DataType, fields: Sequence[str]) -> dict[str, _Route]:
     routes = {
         path: route
         for path in paths_of(fields)
@@ -58,15 +82,37 @@ def _tables(
             raise source.error(
                 f"there is no column of values {quoted(field)}; columns seen: {seen}"
             )
-    columns = None if whole_rows else list({route[0]: None for route in routes.values()})
-    done = 0
-    for batch in file.iter_batches(_BATCH_ROWS, columns=columns, use_threads=False):
-        batch.validate(full=True)
-        found = {path: _column(batch.column(route[0]), route[1:]) for path, route in routes.items()}
-        lines = np.arange(done, done + len(batch)) + 1
-        done += len(batch)
-        source.reach(done / max(file.metadata.num_rows, done, 1))
-        yield Table(found, lines, partial(_objects, batch, routes))
+    return routes
+
+
+def _onehot_columns(schema: pa.Schema, wanted: Wanted, layout: Layout | None) -> list[str]:
+    """The columns that each stand for an item; none unless the table is one-hot."""
+    if wanted.items or layout not in (None, "onehot") or find_column(ITEMS, schema.names):
+        return []
+    named = {index for path in paths_of(wanted.others) for index in find_column(path, schema.names)}
+    index_columns = (schema.pandas_metadata or {}).get("index_columns", [])
+    others = [
+        field
+        for index, field in enumerate(schema)
+        if index not in named and field.name not in index_columns
+    ]
+    kinds = [pa.types.is_boolean, *([pa.types.is_integer, pa.types.is_floating] if layout else [])]
+    is_onehot = all(any(is_kind(field.type) for is_kind in kinds) for field in others)
+    return [field.name for field in others] if is_onehot else []
+
+
+def _marked_items(marks: pa.RecordBatch) -> Column:
+    held = np.column_stack(
+        [column.cast(pa.float64(), safe=False).fill_null(0).to_numpy() > 0 for column in marks]
+    )
+    return ticked(marks.schema.names, held)
+
+
+def _with_items(
+    others: pa.RecordBatch, routes: dict[str, _Route], items: Column
+) -> list[dict[str, object]]:
+    rows = _objects(others, routes) if others.num_columns else [{}] * len(items.states)
+    return [row | {ITEMS: basket} for row, basket in zip(rows, text_lists(items), strict=True)]
 
 
 def _is_list(kind: pa.DataType) -> bool:

@@ -2,16 +2,32 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from tidemine.baskets import Longs
-from tidemine.events.columns import Column
+import numpy as np
+
+from tidemine.baskets import Bools, Longs
+from tidemine.events.columns import Column, running
 from tidemine.events.interning import intern
-from tidemine.events.records import Records
+from tidemine.events.records import Records, Spans
 from tidemine.events.rows import Rows
 from tidemine.events.wording import listed
+
+
+class Wanted(NamedTuple):
+    """The fields that the settings name."""
+
+    items: Sequence[str]
+    """Empty for the default, which a file of baskets need not have."""
+    others: Sequence[str]
+    whole_rows: bool
+    """Every column is needed, so a table will do even if no field is named."""
+    items_given: bool
+    """The items' field was named, if only as the default."""
+    keys: Collection[str]
+    """Paths that only key the records. Their columns keep the file's spelling."""
 
 
 class JsonBatch(NamedTuple):
@@ -21,15 +37,19 @@ class JsonBatch(NamedTuple):
 
 class Table(NamedTuple):
     columns: Mapping[str, Column]
-    """By path, spelled as the settings spell it."""
+    """By path."""
     lines: Longs
     objects: Callable[[], Sequence[object]]
     """The whole rows as Python objects, ready to be written as JSON."""
 
     def rows(self, paths: Sequence[str]) -> Rows:
-        size = len(self.lines)
-        columns = {path: self.columns.get(path) or Column.missing(size) for path in paths}
-        return Rows(size, columns, lambda _: listed(self.columns))
+        columns = {path: self._column(path) for path in paths}
+        return Rows(len(self.lines), columns, lambda _: listed(self.columns))
+
+    def _column(self, path: str) -> Column:
+        names = list(self.columns)
+        found = find_column(path, names)
+        return self.columns[names[found[0]]] if found else Column.missing(len(self.lines))
 
 
 def text_table(cells: Mapping[str, Column], lists: Mapping[str, Column], lines: Longs) -> Table:
@@ -37,10 +57,16 @@ def text_table(cells: Mapping[str, Column], lists: Mapping[str, Column], lines: 
 
     def objects() -> list[dict[str, object]]:
         names = [*cells, *lists]
-        columns = [*map(_texts, cells.values()), *map(_lists, lists.values())]
+        columns = [*map(_texts, cells.values()), *map(text_lists, lists.values())]
         return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
     return Table({**cells, **lists}, lines, objects)
+
+
+def ticked(names: Sequence[str], held: Bools) -> Column:
+    """For each row of a one-hot table, the names of the columns that it holds."""
+    items = Spans.of([name.encode() for name in names])
+    return Column.of(items.take(np.nonzero(held)[1]), running(held.sum(axis=1)))
 
 
 def _texts(column: Column) -> list[str]:
@@ -48,7 +74,7 @@ def _texts(column: Column) -> list[str]:
     return [names[code] for code in codes.tolist()]
 
 
-def _lists(column: Column) -> list[list[str]]:
+def text_lists(column: Column) -> list[list[str]]:
     texts, offsets = _texts(column), column.offsets.tolist()
     return [list(filter(None, texts[start:end])) for start, end in pairwise(offsets)]
 
