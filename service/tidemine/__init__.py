@@ -10,8 +10,12 @@ if TYPE_CHECKING:
     from tidemine.mining.recommend.recommender import Recommendation
     from tidemine.mining.results import Itemset, Itemsets, Rule, Rules
     from tidemine.mining.snapshot import Snapshot
+    from tidemine.mining.trends.results import Trend, Trends
+    from tidemine.mining.trends.stability import Age, Ages, Stable
 
 __all__ = [
+    "Age",
+    "Ages",
     "InputError",
     "Itemset",
     "Itemsets",
@@ -21,14 +25,19 @@ __all__ = [
     "Rules",
     "SettingsError",
     "Snapshot",
+    "Stable",
     "TidemineError",
     "TooManyPatterns",
+    "Trend",
+    "Trends",
 ]
 
 _HOMES = {
     "Miner": "miner",
     "Recommendation": "mining.recommend.recommender",
     "Snapshot": "mining.snapshot",
+    **dict.fromkeys(("Trend", "Trends"), "mining.trends.results"),
+    **dict.fromkeys(("Age", "Ages", "Stable"), "mining.trends.stability"),
 }
 
 

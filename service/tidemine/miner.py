@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from tidemine.baskets import Baskets, Item, Longs
+from tidemine.baskets import Baskets, Delta, Item, Longs
 from tidemine.errors import InputError
 from tidemine.events.batch import UNTIMED
 from tidemine.mining.snapshot import Snapshot
 from tidemine.mining.tracker import Tracker
+from tidemine.mining.trends.hindsight import Hindsight
 from tidemine.settings.mining import MiningSettings
+from tidemine.settings.trends import StabilitySettings
 from tidemine.settings.validation import validated
 from tidemine.settings.window import WindowSettings
 from tidemine.window.arguments import read_baskets, read_keys, read_names, read_times
@@ -38,6 +40,8 @@ class Miner:
     "all". The threshold is the largest that `min_support`, `min_count` and `top` give; with none of
     them, `top=1000`. The other `settings` are `min_confidence`, `min_lift`, `rules`, `engine`,
     `max_itemsets` and `max_rules`; and `recommend`, `ranking`, `ranking_lift` and `max_pairs`.
+    `compare` keeps the window before too, for `Snapshot.trends`, and `history` keeps the changes of
+    so many updates, for `Snapshot.stable`.
     A miner is for one thread at a time; its snapshots are for any.
     """
 
@@ -48,15 +52,21 @@ class Miner:
         min_support: float | str | Fraction | None = None,
         min_count: int | None = None,
         top: int | None = None,
+        compare: bool = False,
+        history: int | None = None,
         session_gap: timedelta | str | None = None,
         max_items: int = WindowSettings().max_items,
         **settings: Any,
     ) -> None:
         limits = {"window": window, "session_gap": session_gap, "max_items": max_items}
         thresholds = {"min_support": min_support, "min_count": min_count, "top": top}
-        self._limits = validated(WindowSettings, limits)
+        self._limits = validated(WindowSettings, limits | {"compare": compare})
         self._mining = thresholds | settings
-        self._tracker = Tracker(validated(MiningSettings, self._mining))
+        mining = validated(MiningSettings, self._mining)
+        self._tracker, self._updates = Tracker(mining), 0
+        kept = 0 if history is None else validated(StabilitySettings, {"history": history}).history
+        wanted = self._limits.compare, kept
+        self._hindsight = Hindsight(self._tracker, mining, *wanted) if any(wanted) else None
         self._timeline = Timeline(self._limits)
         self._needs_times = self._timeline.span is not None or session_gap is not None
         self._own_times = False
@@ -120,7 +130,10 @@ class Miner:
             self._window, self._started, self._sessions = window, True, switching
         window = self._window
         window.apply(batch, times is not None, self._timeline.horizon)
-        snapshot = self._tracker.update(window.take(), window.items.names)
+        delta = window.take()
+        snapshot = self._tracker.update(delta, window.items.names)
+        if self._hindsight:
+            self._look_back(self._hindsight, snapshot, delta)
         snapshot.require_complete()
         return snapshot
 
@@ -151,8 +164,17 @@ class Miner:
         mining = self._mining | cleared | settings
         snapshot = self._tracker.retune(validated(MiningSettings, mining))
         self._mining = mining
+        if self._hindsight:
+            self._hindsight.retune(snapshot)
         snapshot.require_complete()
         return snapshot
+
+    def _look_back(self, hindsight: Hindsight, snapshot: Snapshot, delta: Delta) -> None:
+        self._updates += 1
+        hindsight.remember(snapshot, delta, self._updates, self._timeline.end)
+        if earlier := self._window.earlier:
+            filled = self._timeline.has_filled(earlier.size)
+            hindsight.compare(snapshot, delta, earlier.take(), earlier.items.names, filled)
 
     def _new_window(self, sessions: bool) -> Window:
         return Window(self._limits, sessions, np.zeros(len(Tally._fields), np.int64))

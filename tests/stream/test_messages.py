@@ -119,9 +119,8 @@ def test_a_diff_in_full():
         "declined": [["a", "c"], ["d"]],
     }  # fmt: skip
     value = cluster.flushes[1].messages[0].value
-    assert Part.model_validate_json(value).model_dump(mode="json", by_alias=True) == json.loads(
-        value
-    )
+    parsed = Part.model_validate_json(value)
+    assert parsed.model_dump(mode="json", by_alias=True, exclude_unset=True) == json.loads(value)
 
 
 def test_a_diff_leaves_out_rows_whose_counts_stayed():

@@ -3,27 +3,31 @@ import subprocess
 import sys
 
 import numba
+import pytest
 
 from tidemine.cli.compiling import announcing_compilation
 
 UNCOMPILED = """
-import gc
+import gc, sys
 from numba.core.dispatcher import Dispatcher
 from tidemine.cli.compiling import compile_all
 
-compile_all()
+compile_all(compare=sys.argv[1] == "True")
 for found in gc.get_objects():
     if isinstance(found, Dispatcher) and found.targetoptions.get("nogil"):
         print(found.py_func.__module__, found.py_func.__name__, len(found.signatures))
 """
 
 
-def test_one_call_compiles_every_kernel_that_a_job_imports():
-    done = subprocess.run([sys.executable, "-c", UNCOMPILED], capture_output=True, text=True)
+@pytest.mark.parametrize("compare", [False, True])
+def test_one_call_compiles_every_kernel_that_a_job_imports(compare):
+    command = [sys.executable, "-c", UNCOMPILED, str(compare)]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     kernels = [line.split() for line in done.stdout.splitlines() if line.startswith("tidemine")]
     assert {"events", "window", "mining", "stream"} <= {row[0].split(".")[1] for row in kernels}
     assert [row for row in kernels if row[2] == "0"] == []
+    assert any(".trends." in row[0] for row in kernels) == compare
 
 
 def test_compilation_is_announced_once_and_only_when_it_happens(caplog):

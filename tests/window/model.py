@@ -148,7 +148,7 @@ class Mirror:
 
     def follow(self, changes):
         assert len({change.segment for change in changes}) == len(changes)
-        for segment, delta, names, size, gone in changes:
+        for segment, delta, names, size, gone, *_ in changes:
             held = self.segments.setdefault(segment, {})
             assert delta.added.size or delta.removed.size
             removed = zip(delta.removed_serials.tolist(), _named(delta.removed, names), strict=True)

@@ -17,6 +17,7 @@ EXTRA = {"flush": 3, "offsets": {"0": 57}}
 JOBS = {
     "ids": (WindowSettings(window=60), False),
     "sessions": (WindowSettings(window="1h", session_gap="10m"), True),
+    "compare": (WindowSettings(window="20m", compare=True), False),
 }
 
 
@@ -33,6 +34,10 @@ FLUSHES = {
         [event(0, "old", "ann", "uk"), event(30, "tea", "ann", "uk"), event(31, "jam", "bo", "fr")],
         [event(45, "milk", "ann", "uk"), event(29, "bun", "bo", "fr")],
         [event(61, "jam", "cy", "uk")],
+    ],
+    "compare": [
+        [event(i, f"tea cup{i % 3}", f"order{i}") for i in range(25)],
+        [event(i, "jam", f"order{i}") for i in range(25, 45)],
     ],
 }
 

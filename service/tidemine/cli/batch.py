@@ -2,15 +2,19 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from tempfile import SpooledTemporaryFile
 
 import click
+import numpy as np
 
 from tidemine.cli.compiling import announcing_compilation
 from tidemine.cli.printing import Listing, print_listings
 from tidemine.cli.reading import file_events
-from tidemine.errors import TooManyPatterns
+from tidemine.errors import SettingsError, TooManyPatterns
+from tidemine.events.batch import Events
+from tidemine.events.times import read_time
 from tidemine.settings.output import MineSettings
 from tidemine.stream.job import Job
 from tidemine.stream.loop import run_loop
@@ -36,6 +40,8 @@ def mine_file(path: str, settings: MineSettings) -> None:
                 for results in job.publisher.snapshots()
             ]
             print_listings(listings, settings, segmented=bool(settings.segment_field))
+            for listing in listings if settings.format != "table" else ():
+                _say_what_rows_cannot(listing, settings)
     if hint := _hint(list(segments.values()), settings):
         click.echo(hint, err=True)
 
@@ -43,8 +49,12 @@ def mine_file(path: str, settings: MineSettings) -> None:
 def _needed(settings: MineSettings) -> MineSettings:
     """Without the work that this format would not show. No result depends on when flushes fall."""
     spared: dict[str, object] = {"recommend": False}
-    if settings.format in ("table", "csv"):
+    if settings.format in ("table", "csv") and not settings.stable:
         spared["flush_size"] = None
+    if settings.format == "csv" and settings.show != "trends":
+        spared["compare"] = False
+    if settings.format in ("table", "csv") and "max_trends" not in settings.model_fields_set:
+        spared["max_trends"] = sys.maxsize
     if not settings.prints_rules:
         spared["rules"] = "none"
     elif settings.format == "csv" or settings.sort_by == "p_value":
@@ -53,15 +63,35 @@ def _needed(settings: MineSettings) -> MineSettings:
 
 
 def _replay(path: str, settings: MineSettings, job: Job, take: Callable[[Flush], None]) -> None:
+    end = None if settings.until is None else _end(settings.until)
     with file_events(path, settings) as batches:
-        run_loop(job, Replay(batches), CallSink(take), StillClock())
+        wanted = batches if end is None else _up_to(end, batches, job)
+        run_loop(job, Replay(wanted), CallSink(take), StillClock())
+
+
+def _end(until: str) -> int:
+    try:
+        return read_time(until.strip(), None)
+    except ValueError:
+        raise SettingsError(
+            f"--until must be an ISO 8601 time, such as 2024-05-01 or 2024-05-01T09:30+02:00, "
+            f"or an epoch number, not {until!r}"
+        ) from None
+
+
+def _up_to(end: int, batches: Iterable[Events], job: Job) -> Iterator[Events]:
+    """A file need not be in order, so all of it is read. Then *now* moves on to the end."""
+    for events in batches:
+        is_in = events.times is None or events.times <= end
+        yield events if np.all(is_in) else events.take(np.flatnonzero(is_in))
+    job.pass_time(sys.maxsize, end)
 
 
 def _print_messages(path: str, settings: MineSettings, job: Job) -> None:
     with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
 
         def take(flush: Flush) -> None:
-            if flush.summary.totals.limited:
+            if flush.summary.totals.limited or settings.compare:
                 _require_complete(job.publisher.segments.items(), f" at flush {flush.number}")
             spool.writelines(message.value + b"\n" for message in flush.messages)
 
@@ -71,9 +101,11 @@ def _print_messages(path: str, settings: MineSettings, job: Job) -> None:
         sys.stdout.flush()
 
 
-def _require_complete(segments: Iterable[tuple[str | None, Segment]], when: str = "") -> None:
+def _require_complete(segments: Collection[tuple[str | None, Segment]], when: str = "") -> None:
     limited = [(name, segment) for name, segment in segments if segment.limited]
     if not limited:
+        for _, segment in segments:
+            segment.snapshot.require_complete()  # Its earlier window may be limited.
         return
     name, segment = max(limited, key=lambda named: named[1].report.rules_min_count)
     fits = segment.report.rules_min_count
@@ -89,6 +121,9 @@ def _require_complete(segments: Iterable[tuple[str | None, Segment]], when: str 
 
 
 def _listing(results: Results, segment: Segment, settings: MineSettings) -> Listing:
+    if settings.stable:
+        stable = segment.snapshot.stable(settings.stable, settings.tolerance)
+        return Listing(replace(results, rules=stable.rules), [stable.itemsets.itemsets], stable)
     if settings.itemsets == "frequent":
         return Listing(results, segment.snapshot.frequent_batches())
     if settings.itemsets == "maximal":
@@ -96,10 +131,27 @@ def _listing(results: Results, segment: Segment, settings: MineSettings) -> List
     return Listing(results, [segment.report.itemsets])
 
 
+def _say_what_rows_cannot(listing: Listing, settings: MineSettings) -> None:
+    segment, trends = listing.results.header.segment, listing.results.trends
+    where = "" if segment is None else f"{segment!r}: "
+    if trends is not None and trends.note and settings.format == "csv":
+        click.echo(where + trends.note, err=True)
+    if stable := listing.stable:
+        rules = f", and {stable.rule_share:.1%} of all rules" * settings.prints_rules
+        click.echo(f"{where}Stable: {stable.itemset_share:.1%} of all itemsets{rules}.", err=True)
+
+
 def _hint(segments: list[Segment], settings: MineSettings) -> str | None:
     """Why a result is empty."""
     if not any(segment.snapshot.size for segment in segments):
-        return "No transactions were found" + (": check --where." if settings.where else ".")
+        causes = " and ".join(f"--{name}" for name in ("where", "until") if getattr(settings, name))
+        return "No transactions were found" + (f": check {causes}." if causes else ".")
+    pasts = [segment.snapshot.past for segment in segments if segment.snapshot.past]
+    if settings.stable and (most := max(len(past.steps) for past in pasts)) <= settings.stable:
+        return (
+            f"--stable {settings.stable} needs {settings.stable + 1:,} flushes, and there were "
+            f"{most:,}: lower it, or --flush-size."
+        )
     if not any(segment.report.itemsets for segment in segments):
         least = min(segment.snapshot.min_count for segment in segments)
         return (

@@ -29,9 +29,11 @@ def announcing_compilation() -> Iterator[None]:
         yield
 
 
-def compile_all() -> None:
+def compile_all(compare: bool = False) -> None:
     """Compile or load every kernel that a job can reach, so that no flush has to."""
-    from tidemine.stream.warmup import compile_kernels
+    from tidemine.stream.warmup import compile_kernels, compile_trends
 
     with announcing_compilation():
         compile_kernels()
+        if compare:
+            compile_trends()

@@ -13,6 +13,7 @@ _UNUSED = (
     *("name", "segment_field", "max_segments", *FlushSettings.model_fields),
     *("recommend", "rules", "min_confidence", "min_lift", "max_rules", "max_p_value"),
     *("containing", "antecedent", "consequent", "min_length", "max_length"),
+    *("compare", "significance", "max_trends"),
 )
 
 

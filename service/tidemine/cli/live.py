@@ -8,14 +8,14 @@ from rich.live import Live
 from rich.panel import Panel
 from rich.text import Text
 
-from tidemine.cli import view
+from tidemine.cli import trend_view, view
 from tidemine.cli.printing import narrowed
 from tidemine.cli.text import printable
 from tidemine.mining.results import Itemsets
 from tidemine.settings.constraints import Constraints
 from tidemine.settings.output import ViewSettings
 from tidemine.stream.messages import Results, Uncounted
-from tidemine.stream.reader import Reader
+from tidemine.stream.reader import Held, Reader
 
 REDRAW_SECONDS = 0.2
 _TABLE_HEAD_LINES = 4
@@ -74,7 +74,7 @@ class LiveView:
         lines = [
             f"flush {held.header.flush}: {view.window_line(held.header)}, "
             f"{len(held.itemsets):,} closed itemsets, {len(held.rules):,} rules, "
-            f"{len(held.emerged):,} emerged, {len(held.declined):,} declined"
+            f"{len(held.emerged):,} emerged, {len(held.declined):,} declined" + _trend_summary(held)
             for name, held in reader.segments.items()
             if held.header.flush != self._shown.get(name)
         ]
@@ -93,15 +93,22 @@ class LiveView:
             lines.append(Text(printable(f"{len(largest) - 1} more: " + ", ".join(others)), "dim"))
         tables: list[RenderableType] = []
         spare = self._console.height - len(lines) - 3
-        itemsets = results.itemsets if self._choice.show != "rules" else None
-        rules = results.rules if self._choice.show != "itemsets" else None
-        rows = max(1, spare // (2 if itemsets and rules else 1) - _TABLE_HEAD_LINES)
+        itemsets = results.itemsets if self._choice.shows("itemsets") else None
+        rules = results.rules if self._choice.shows("rules") else None
+        trends = results.trends if self._choice.shows("trends") else None
+        # Room is kept for trends while there are none, so that the other tables do not jump.
+        shares = max(bool(itemsets) + bool(rules) + (trends is not None), 1)
+        rows = max(1, spare // shares - _TABLE_HEAD_LINES)
         rows = min(rows, self._choice.limit or rows)
+        if self._choice.show == "trends" and trends is None:
+            tables += "", Text("The job publishes no trends: run it with --compare.")
         if itemsets:
             title = view.counted("closed itemset", len(itemsets), rows)
             tables += "", view.itemset_table(itemsets, title, rows, live=True)
         if rules:
             tables += "", view.rule_table(rules, rows, self._choice.sort_by, live=True)
+        if trends is not None:
+            tables += "", trend_view.trend_table(trends, rows, live=True)
         return Group(self._head(lines, note), *tables)
 
     def _head(self, lines: list[Text], note: str) -> Panel:
@@ -114,6 +121,17 @@ class LiveView:
             subtitle_align="right",
             border_style=view.ACCENT,
         )
+
+
+def _trend_summary(held: Held) -> str:
+    earlier = held.header.earlier
+    if earlier is None:
+        return ""
+    summary = ", " + view.counted("trend", len(held.trends), len(held.trends))
+    for row in held.trends[:1]:
+        items = printable(" + ".join(row["items"]))
+        summary += f", led by {items} ({row['before']:,} to {row['count']:,})"
+    return summary + ", the earlier window has not filled" * (not earlier.filled)
 
 
 def _summary(results: Results) -> list[Text]:

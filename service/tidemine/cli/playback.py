@@ -22,7 +22,7 @@ from tidemine.web.server import serve
 def play(path: str | None, settings: DemoSettings) -> None:
     monitor, reader, clock = Monitor(), Reader(), SystemClock()
     with _events(path, settings) as batches, serve(settings.http, monitor) as url:
-        compile_all()
+        compile_all(settings.compare)
         monitor.enter(Status.RUNNING)
         replay = Replay(batches)
         title = f"tidemine demo: {path or 'a year of grocery baskets'}"

@@ -3,15 +3,19 @@
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tidemine.cli import spreadsheet
+from tidemine.errors import SettingsError
 from tidemine.mining.results import Itemsets
 from tidemine.settings.constraints import Constraints
 from tidemine.settings.output import Format, OutputSettings, ViewSettings
 from tidemine.settings.validation import validated
 from tidemine.stream.encoding import stream_snapshot
 from tidemine.stream.messages import Results
+
+if TYPE_CHECKING:
+    from tidemine.mining.trends.stability import Stable
 
 _UNWRAPPED = 100_000
 _TABLE_ROWS = 20
@@ -22,15 +26,17 @@ class Listing(NamedTuple):
 
     results: Results
     itemsets: Iterable[Itemsets]
+    stable: "Stable | None" = None
 
 
 def narrowed(results: Results, wanted: Constraints) -> Results:
-    """With only the itemsets and rules that meet the constraints."""
-    itemsets, rules = results.itemsets, results.rules
+    """With only the itemsets, rules and trends that meet the constraints."""
+    itemsets, rules, trends = results.itemsets, results.rules, results.trends
     return replace(
         results,
         itemsets=None if itemsets is None else itemsets.meeting(wanted),
         rules=None if rules is None else rules.meeting(wanted),
+        trends=None if trends is None else trends.meeting(wanted),
     )
 
 
@@ -45,16 +51,18 @@ def print_results(
 
 
 def print_listings(listings: list[Listing], output: OutputSettings, segmented: bool) -> None:
+    if output.show == "trends" and any(one.results.trends is None for one in listings):
+        raise SettingsError("the job publishes no trends: run it with --compare")
     if output.format != "table":
         listings = [_chosen(listing, output) for listing in listings]
     if output.format == "table":
         _print_tables(listings, output)
     elif output.format == "csv":
-        kind: spreadsheet.Kind = "rules" if output.prints_rules else "itemsets"
+        kind: spreadsheet.Kind = output.show or ("rules" if output.prints_rules else "itemsets")
         sys.stdout.buffer.writelines(_csv(listings, kind, segmented))
     else:
         for listing in listings:
-            sys.stdout.buffer.writelines(stream_snapshot(*listing))
+            sys.stdout.buffer.writelines(stream_snapshot(listing.results, listing.itemsets))
             sys.stdout.buffer.write(b"\n")
     # A closed pipe must show now, where it is handled, and not as Python exits.
     sys.stdout.flush()
@@ -62,7 +70,9 @@ def print_listings(listings: list[Listing], output: OutputSettings, segmented: b
 
 def _chosen(listing: Listing, output: OutputSettings) -> Listing:
     """The rows that `--sort-by` and `--limit` ask for."""
-    results, itemsets = listing
+    results, itemsets, _ = listing
+    if results.trends is not None:
+        results = replace(results, trends=results.trends[: output.limit])
     if (rules := results.rules) is not None:
         rules = rules.sorted_by(output.sort_by) if output.sort_by else rules
         results = replace(results, rules=rules[: output.limit])
@@ -81,25 +91,31 @@ def _csv(
     listings: list[Listing], kind: spreadsheet.Kind, segmented: bool
 ) -> Iterator[bytes | memoryview]:
     yield spreadsheet.heading(kind, segmented)
-    for results, itemsets in listings:
-        for patterns in itemsets if kind == "itemsets" else [results.rules]:
+    for results, itemsets, _ in listings:
+        for patterns in itemsets if kind == "itemsets" else [getattr(results, kind)]:
             if patterns:
                 yield spreadsheet.lines(patterns, results.header.segment)
 
 
 def _print_tables(listings: list[Listing], output: OutputSettings) -> None:
-    from rich.console import Console
+    from rich.console import Console, RenderableType
 
-    from tidemine.cli import view
+    from tidemine.cli import trend_view, view
 
     console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED)
     limit = output.limit or _TABLE_ROWS
-    for number, (results, batches) in enumerate(listings):
+    for number, (results, batches, stable) in enumerate(listings):
         console.line(number > 0)
         console.print(view.window_line(results.header))
-        if output.show != "rules":
+        tables: list[RenderableType] = []
+        if output.shows("trends") and results.trends is not None:
+            tables.append(trend_view.trend_table(results.trends, limit))
+        if stable:
+            tables += trend_view.stable_tables(stable, output, limit)
+        if output.shows("itemsets") and not stable:
+            tables.append(view.itemset_listing(batches, output.itemsets, limit))
+        if output.shows("rules") and not stable and results.rules is not None:
+            tables.append(view.rule_table(results.rules, limit, output.sort_by))
+        for table in tables:
             console.line()
-            console.print(view.itemset_listing(batches, output.itemsets, limit))
-        if output.show != "itemsets" and results.rules is not None:
-            console.line()
-            console.print(view.rule_table(results.rules, limit, output.sort_by))
+            console.print(table)

@@ -24,7 +24,7 @@ def run(settings: RunSettings) -> None:
         monitor = Monitor()
         replica = Replica(settings, monitor, stop)
         with serve(settings.http, monitor):
-            compile_all()
+            compile_all(settings.compare)
             with announcing_compilation():
                 batches.compile_kernels()
             replica.serve()

@@ -5,26 +5,34 @@ from typing import Literal, TypeAlias
 from tidemine.baskets import Item
 from tidemine.cli.text import printable
 from tidemine.mining.results import Itemsets, Rules
+from tidemine.mining.trends.results import Trends
 from tidemine.stream.encoding import columns_of
-from tidemine.stream.messages import ItemsetRow, RuleRow
+from tidemine.stream.messages import ItemsetRow, RuleRow, TrendRow
 from tidemine.stream.rows import Texts, write_rows
 
-Kind: TypeAlias = Literal["itemsets", "rules"]
+Kind: TypeAlias = Literal["itemsets", "rules", "trends"]
+
+_COLUMNS = {
+    "itemsets": [*ItemsetRow.__annotations__],
+    "rules": [*RuleRow.__annotations__],
+    "trends": [*TrendRow.__annotations__, "growth"],
+}
 
 # A spreadsheet computes a cell that starts with one of these; the last is the guard itself.
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 
 
 def heading(kind: Kind, segmented: bool) -> bytes:
-    columns = ItemsetRow.__annotations__ if kind == "itemsets" else RuleRow.__annotations__
-    return ",".join(["segment"] * segmented + list(columns)).encode() + b"\n"
+    return ",".join(["segment"] * segmented + _COLUMNS[kind]).encode() + b"\n"
 
 
-def lines(patterns: Itemsets | Rules, segment: str | None) -> bytes | memoryview:
+def lines(patterns: Itemsets | Rules | Trends, segment: str | None) -> bytes | memoryview:
     lacking = b""
     if isinstance(patterns, Rules):
         lacking = b"," if patterns.p_values is None else b""
-    lists, columns = patterns.sides, columns_of(patterns, every_count=True).values()
+    lists, columns = patterns.sides, [*columns_of(patterns, every_count=True).values()]
+    if isinstance(patterns, Trends):
+        columns.append(patterns.growth)
     template = b",".join([b'"%"'] * len(lists) + [b"%"] * len(columns)) + lacking + b"\n"
     names = Texts.of([_as_text(name) + b"|" for name in patterns.names])
     body = write_rows(template, names, lists, columns, infinity=b"inf").data

@@ -64,7 +64,7 @@ def window_line(header: Header) -> Text:
         line.append(f" from {window.start:%Y-%m-%d %H:%M:%S} to {window.end:%Y-%m-%d %H:%M:%S} UTC")
     line.append(", min count ").append(f"{header.min_count:,}", "bold")
     if header.min_count <= window.size:
-        line.append(f" ({_percent(header.min_count / window.size)})")
+        line.append(f" ({percent(header.min_count / window.size)})")
     if header.limited:
         line.append(f", limited (rules from count {header.rules_min_count:,})", "bold yellow")
     if header.lag:
@@ -90,7 +90,7 @@ def itemset_table(itemsets: Itemsets, title: str, limit: int, live: bool = False
     """The most frequent first, but single items, which say least, after all the others."""
     single = np.diff(itemsets.items.offsets) == 1
     rows = np.lexsort((-itemsets.counts, single))[:limit]
-    table = _table(["count", "support"], live)
+    table = new_table(["count", "support"], live)
     if live:
         table.add_column(width=6)
     table.add_column("items", ratio=1, overflow="fold")
@@ -100,7 +100,7 @@ def itemset_table(itemsets: Itemsets, title: str, limit: int, live: bool = False
         bar = [Bar(most, 0, count, color=ACCENT)] if live else []
         items = Phrase([names_in(itemsets, itemsets.items, row)])
         cell = items if live else items.text()
-        table.add_row(f"{count:,}", _percent(count / itemsets.size), *bar, cell)
+        table.add_row(f"{count:,}", percent(count / itemsets.size), *bar, cell)
     return Group(Text(title, "bold"), table)
 
 
@@ -119,7 +119,7 @@ def rule_table(
     measures: list[Measure] = ["confidence", "lift"]
     if sort_by and sort_by not in (*measures, "support"):
         measures.append(sort_by)
-    table = _table(["count", *measures], live)
+    table = new_table(["count", *measures], live)
     table.add_column("rule", ratio=1, overflow="fold")
     for row in range(min(limit, len(shown))):
         rule = Phrase([names_in(shown, side, row) or ["(any)"] for side in shown.sides])
@@ -143,7 +143,7 @@ def names_in(patterns: Patterns, lists: Baskets, row: int) -> list[str]:
     return [printable(str(patterns.names[code])) for code in codes]
 
 
-def _table(numbers: list[str], live: bool) -> Table:
+def new_table(numbers: list[str], live: bool) -> Table:
     table = Table(
         box=box.SIMPLE_HEAD,
         show_edge=False,
@@ -157,5 +157,5 @@ def _table(numbers: list[str], live: bool) -> Table:
     return table
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     return f"{share:.2%}" if share >= 0.001 else f"{share:.4%}"

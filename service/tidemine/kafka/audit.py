@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from tidemine.baskets import Item
 from tidemine.errors import StateError
 from tidemine.kafka import recount, recount_rules
 from tidemine.kafka.cluster import Cluster
@@ -45,6 +46,7 @@ def audit(cluster: Cluster, job: JobTopics) -> Iterator[Finding]:
         if held and last:
             texts = [[str(item) for item in basket] for basket in baskets]
             differences = list(_compare(texts, held, last, checkpoint.job_settings()))
+            differences += _check_trends(held, baskets, windows.transactions(segment, earlier=True))
         else:
             differences = ["it is not in the state" if held else "it is not in the output"]
         counts = (len(held.itemsets), len(held.rules)) if held else (0, 0)
@@ -98,6 +100,19 @@ def _check_rules(held: Held, rules: Mapping[Sides, recount_rules.Facts]) -> Iter
         if not math.isclose(value, held.p_values[sides], rel_tol=1e-6, abs_tol=1e-300)
     }
     yield from _differences("p-value of rule ", {key: held.p_values[key] for key in wrong}, wrong)
+
+
+def _check_trends(held: Held, now: list[list[Item]], earlier: list[list[Item]]) -> Iterator[str]:
+    """The counts of those that are listed, and not which are."""
+    size = held.header.earlier.size if held.header.earlier else 0
+    yield from _differences("", {"earlier size": size}, {"earlier size": len(earlier)})
+    said = {row["items"]: (row["count"], row["before"]) for row in held.trends}
+    windows = [[*map(frozenset, baskets)] for baskets in (now, earlier)] if said else []
+    true = {
+        items: tuple(sum(map(frozenset(items).issubset, baskets)) for baskets in windows)
+        for items in said
+    }
+    yield from _differences("trend (count, before) ", said, true)
 
 
 def _check_threshold(

@@ -57,12 +57,12 @@ def _p_values(
             if worst < 1.0:
                 total = count_without(family, holders, antecedent, antecedent[k : k + 1])
                 hits = count_without(family, holders, whole, antecedent[k : k + 1])
-                worst = max(worst, _fisher(rule.count, rule.antecedent_count, hits, total))
+                worst = max(worst, fisher(rule.count, rule.antecedent_count, hits, total))
         values[row] = min(worst, 1.0)
 
 
 @step
-def _fisher(seen: int, drawn: int, hits: int, total: int) -> float:
+def fisher(seen: int, drawn: int, hits: int, total: int) -> float:
     """The chance of `seen` or more hits among `drawn` of `total`, of which `hits` are hits."""
     if seen <= drawn + hits - total:
         return 1.0

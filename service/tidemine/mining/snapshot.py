@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tidemine.baskets import Delta, Item
-from tidemine.errors import TooManyPatterns
+from tidemine.errors import SettingsError, TooManyPatterns
 from tidemine.mining import frequent
 from tidemine.mining.crossing import crossers
 from tidemine.mining.patterns import Moves, Patterns
@@ -18,13 +18,23 @@ from tidemine.mining.results import DeferredItemsets, Itemset, Itemsets, Rules
 from tidemine.mining.rules import derive, keeper_for, most_entries
 from tidemine.settings.constraints import Constraints
 from tidemine.settings.mining import MiningSettings, RuleKind
+from tidemine.settings.trends import StabilitySettings, TrendSettings
 from tidemine.settings.validation import validated
+
+if TYPE_CHECKING:
+    from tidemine.mining.trends.comparison import Comparison
+    from tidemine.mining.trends.results import Trends
+    from tidemine.mining.trends.stability import Ages, Past, Stable
 
 _RULE_SETTINGS = ("min_confidence", "rules", "min_lift", "max_p_value", "max_rules")
 
 
 class Snapshot(Recommending):
     """The exact patterns of a window. Sequences are by falling count, and then by items."""
+
+    comparison: "Comparison | None" = None
+    past: "Past | None" = None
+    """These two are set, if they were asked for, before the snapshot is handed out."""
 
     def __init__(
         self, now: Patterns, before: Patterns, delta: Delta, limited: bool, settings: MiningSettings
@@ -56,6 +66,9 @@ class Snapshot(Recommending):
         return self._now
 
     def require_complete(self) -> None:
+        if self.comparison and self.comparison.limited:
+            fits = self.comparison.earlier.patterns.min_count
+            raise self._too_many("itemsets", max(fits, self.min_count), "earlier window")
         if self.limited:
             raise self._too_many("itemsets", self.min_count)
 
@@ -147,6 +160,52 @@ class Snapshot(Recommending):
         now, before = self._now, self._before
         return before.itemsets(crossers(before, self._moves.gone, now, self._delta, 1))
 
+    def trends(
+        self, significance: float = 0.05, *, limit: int | None = None, every: bool = False
+    ) -> "Trends":
+        """What changed since the earlier window by more than chance, strongest first.
+
+        An itemset is left out if a stronger trend explains it. `every` lists instead all that are
+        closed and frequent in either window.
+
+        >>> from tidemine import Miner
+        >>> miner = Miner(window=40, compare=True)
+        >>> snapshot = miner.update([["tea"]] * 60 + [["tea", "jam"]] * 20)
+        >>> [trend[:3] for trend in snapshot.trends()]
+        [(('jam', 'tea'), 20, 0)]
+        """
+        if self.comparison is None:
+            raise SettingsError("trends need the earlier window: make the miner with compare=True")
+        given = {"significance": significance, "max_trends": 2**31 - 1 if limit is None else limit}
+        asked = validated(TrendSettings, given, lambda name: name.replace("max_trends", "limit"))
+        if every:
+            return self.comparison.every()[: asked.max_trends]
+        return self.comparison.striking(asked.significance, asked.max_trends)
+
+    def ages(self, tolerance: float | str | Fraction = 0.1) -> "Ages":
+        """For each closed itemset, since when it has been frequent, and since when steady.
+
+        Steady is frequent, with a support that is within `tolerance` of today's, relatively.
+        """
+        asked = validated(StabilitySettings, {"tolerance": tolerance})
+        return self._require_past().ages(self._now, float(asked.tolerance))
+
+    def stable(self, flushes: int = 10, tolerance: float | str | Fraction = 0.1) -> "Stable":
+        """The closed itemsets and the rules that were steady in so many flushes before this one.
+
+        >>> from tidemine import Miner
+        >>> miner = Miner(window=2, min_count=1, history=100)
+        >>> for other in "xyz":
+        ...     snapshot = miner.update([["a", "b"], [other]])
+        >>> stable = snapshot.stable(flushes=2)
+        >>> [age.items for age in stable.itemsets], stable.itemset_share
+        ([('a', 'b')], 0.5)
+        """
+        past = self._require_past()
+        given = {"stable": flushes or 0, "tolerance": tolerance, "history": past.length}
+        asked = validated(StabilitySettings, given, lambda name: name.replace("stable", "flushes"))
+        return past.stable(self._now, self.rules(), asked.stable or 0, float(asked.tolerance))
+
     def moves_since(self, other: "Snapshot") -> Moves:
         return self._moves if other._now is self._before else self._now.moves_since(other._now)
 
@@ -159,12 +218,19 @@ class Snapshot(Recommending):
     def _moves(self) -> Moves:
         return self._now.moves_since(self._before)
 
-    def _too_many(self, what: str, min_count: int) -> TooManyPatterns:
+    def _require_past(self) -> "Past":
+        if self.past is None:
+            raise SettingsError(
+                "stability needs earlier flushes: make the miner with history=, such as 1000"
+            )
+        return self.past
+
+    def _too_many(self, what: str, min_count: int, window: str = "window") -> TooManyPatterns:
         limit = getattr(self._settings, f"max_{what}")
         return TooManyPatterns(
-            f"the window's patterns pass the limit of {limit:,} {what}, or the memory allowed for "
-            f"them: a threshold of min_count={min_count} (--min-count {min_count}) fits, or raise "
-            f"max_{what} (--max-{what})",
+            f"the {window}'s patterns pass the limit of {limit:,} {what}, or the memory allowed "
+            f"for them: a threshold of min_count={min_count} (--min-count {min_count}) fits, or "
+            f"raise max_{what} (--max-{what})",
             min_count,
         )
 

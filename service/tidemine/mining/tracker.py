@@ -27,6 +27,10 @@ class Tracker:
         self._last = Patterns(self._engine.table(()), 0, 1)
         self._pairs = PairCounter(settings.max_pairs) if settings.recommend else None
 
+    @property
+    def store(self) -> Store:
+        return self._store
+
     def update(self, delta: Delta, names: Sequence[Item]) -> Snapshot:
         """Apply a change, whose arrays the snapshot keeps. `names` is indexed by item id.
 

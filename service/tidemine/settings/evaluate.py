@@ -67,5 +67,5 @@ class EvaluateSettings(ReplaySettings):
         """The job that is tried with one of the windows. Constraints do not apply to it."""
         names = ReplaySettings.model_fields.keys() - Constraints.model_fields.keys()
         values = {name: getattr(self, name) for name in names}
-        values |= {"window": window, "recommend": True}
+        values |= {"window": window, "recommend": True, "compare": False}
         return ReplaySettings.model_construct(**values)

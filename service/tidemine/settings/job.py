@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from tidemine.errors import SettingsError
 from tidemine.settings.events import EventSettings
 from tidemine.settings.mining import Count, MiningSettings
+from tidemine.settings.trends import TrendSettings
 from tidemine.settings.window import MICROSECOND, Duration, WindowSettings
 
 CONFIG = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
@@ -84,7 +85,14 @@ class HttpSettings(BaseModel):
     """Where to serve /metrics, /healthz and /readyz: HOST:PORT, or off."""
 
 
-class JobSettings(NameSettings, FlushSettings, EventSettings, MiningSettings, WindowSettings):
+class JobSettings(
+    NameSettings, FlushSettings, EventSettings, TrendSettings, MiningSettings, WindowSettings
+):
     """Fields are listed from the last base to the first."""
 
     ITEMS_ARE_TEXT = True
+
+    @property
+    def flushes_kept(self) -> int:
+        """For stability, which only `mine` prints."""
+        return 0

@@ -45,7 +45,7 @@ def _support(value: object) -> Fraction:
     return share
 
 
-def _confidence(value: object) -> Fraction:
+def share(value: object) -> Fraction:
     share = _exact(value)
     if share is None or not 0 <= share <= 1:
         raise ValueError(f"must be from 0 to 1, such as 0.6 or 60%, not {value!r}")
@@ -67,7 +67,7 @@ class MiningSettings(RecommendSettings, Constraints):
     top: Count | None = None
     """Follow the data: the highest threshold that gives this many closed itemsets. With no
     threshold at all, 1000."""
-    min_confidence: Annotated[Fraction, BeforeValidator(_confidence)] = Fraction(1, 2)
+    min_confidence: Annotated[Fraction, BeforeValidator(share)] = Fraction(1, 2)
     """Least confidence of a rule, as 0.5 or 50%."""
     min_lift: Annotated[Fraction, BeforeValidator(_lift)] | None = None
     """Least lift of a rule."""

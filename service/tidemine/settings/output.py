@@ -3,12 +3,13 @@
 from datetime import timedelta
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from tidemine.errors import SettingsError
 from tidemine.settings.events import FileSettings
 from tidemine.settings.job import CONFIG, FlushSettings, HttpSettings, JobSettings
 from tidemine.settings.mining import Count, Measure
+from tidemine.settings.trends import StabilitySettings
 from tidemine.settings.window import WindowSettings
 
 Format: TypeAlias = Literal["table", "csv", "json", "jsonl"]
@@ -17,12 +18,15 @@ Format: TypeAlias = Literal["table", "csv", "json", "jsonl"]
 class ViewSettings(BaseModel):
     model_config = CONFIG
 
-    show: Literal["itemsets", "rules"] | None = None
-    """Print only these. Otherwise a table has both, and CSV has the itemsets."""
+    show: Literal["itemsets", "rules", "trends"] | None = None
+    """Print only these. Otherwise a table has all, and CSV has the itemsets."""
     sort_by: Measure | None = None
     """Put the best rules by this measure first. Tables otherwise go by leverage."""
     limit: Count | None = None
-    """Most itemsets and most rules to print. Otherwise a table has 20, and other formats all."""
+    """Most itemsets, rules and trends to print. Otherwise a table has 20, and other formats all."""
+
+    def shows(self, table: str) -> bool:
+        return self.show in (None, table)
 
 
 class OutputSettings(ViewSettings):
@@ -68,8 +72,26 @@ class ReplaySettings(FileSettings, JobSettings):
                 raise SettingsError("--session-gap on a file needs --time-field")
 
 
-class MineSettings(OutputSettings, ReplaySettings):
-    pass
+class MineSettings(OutputSettings, StabilitySettings, ReplaySettings):
+    until: Annotated[str, BeforeValidator(str)] | None = None
+    """Look at the window that ended at this time, such as 2024-05-01T09:30. Later events are left
+    out."""
+
+    @model_validator(mode="after")
+    def _can_look_back(self) -> Self:
+        if self.until is not None and not self.time_field:
+            raise ValueError("--until needs --time-field")
+        if self.show == "trends" and not self.compare:
+            raise ValueError("--show trends needs --compare")
+        if self.stable and not self.flush_size:
+            raise ValueError("--stable counts flushes: give --flush-size, the events in each")
+        if self.stable and (self.format == "jsonl" or self.itemsets != "closed"):
+            raise ValueError("--stable lists closed itemsets and rules, as a table, csv or json")
+        return self
+
+    @property
+    def flushes_kept(self) -> int:
+        return self.history if self.stable else 0
 
 
 class DemoSettings(HttpSettings, ReplaySettings):

@@ -4,9 +4,9 @@ import re
 from datetime import timedelta
 from decimal import Decimal
 from numbers import Integral
-from typing import Annotated, TypeAlias
+from typing import Annotated, Self, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from tidemine.settings.mining import Count
 
@@ -78,7 +78,18 @@ class TransactionLimit(BaseModel):
 class WindowSettings(TransactionLimit):
     window: Annotated[int | timedelta | None, BeforeValidator(_window)] = None
     """Which transactions count: the latest 50000, those of the last 1h, or all."""
+    compare: bool = False
+    """Also keep the window just before, of the same length, and report the trends between them."""
     session_gap: Duration | None = None
     """A longer pause between a session's events starts a new transaction."""
     max_segments: Count = 10_000
     """Most segments that hold transactions at one time."""
+
+    @model_validator(mode="after")
+    def _has_an_earlier_window(self) -> Self:
+        if self.compare and self.window is None:
+            raise ValueError(
+                "compare (--compare) needs a sliding window (--window), such as 50000 or 1h: "
+                "nothing comes before a window of all"
+            )
+        return self

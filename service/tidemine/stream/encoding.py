@@ -11,11 +11,12 @@ import zstandard
 
 from tidemine.mining.ordering import Names
 from tidemine.mining.results import Itemsets, Rules
+from tidemine.mining.trends.results import Trends
 from tidemine.stream.messages import Header, Results, Uncounted
 from tidemine.stream.ports import Message
 from tidemine.stream.rows import Column, Rows, Texts, escape_controls, quote, write_rows
 
-Patterns: TypeAlias = Itemsets | Rules | Uncounted
+Patterns: TypeAlias = Itemsets | Rules | Trends | Uncounted
 _Part: TypeAlias = dict[str, list[memoryview]]
 
 _KEYS = {
@@ -25,6 +26,7 @@ _KEYS = {
     "dropped_rules": ("antecedent", "consequent"),
     "emerged": (),
     "declined": (),
+    "trends": ("items",),
 }
 _OPENINGS = {field: b',"%s":[' % field.encode() for field in _KEYS}
 # The lists' own names and brackets, and ten digits each for `part` and `parts`.
@@ -44,7 +46,7 @@ def encode_parts(results: Results, key: bytes, max_bytes: int) -> list[Message]:
     header, opening = results.header, _opening(results.header)
     messages, held = [], 0
     for part in _cut(_written(results), max_bytes - len(opening) - _FRAME_BYTES):
-        lists = _join(part)
+        lists = _join(part, header)
         body = zstandard.compress(lists, 1) if held > _PLAIN_BYTES else lists
         messages.append(Message(key, opening, body, len(lists), is_packed=body is not lists))
         held += len(lists)
@@ -69,9 +71,11 @@ def stream_snapshot(results: Results, itemsets: Iterable[Itemsets]) -> Iterator[
     yield after
 
 
-def columns_of(patterns: Itemsets | Rules, every_count: bool = False) -> dict[str, Column]:
+def columns_of(patterns: Itemsets | Rules | Trends, every_count: bool = False) -> dict[str, Column]:
     """The values that follow a row's items."""
     columns: dict[str, Column] = {"count": patterns.counts}
+    if isinstance(patterns, Trends):
+        return columns | {"before": patterns.befores, "z": patterns.z}
     if isinstance(patterns, Itemsets):
         return columns | {"support": patterns.counts / patterns.size, "maximal": patterns.maximal}
     columns["antecedent_count"] = patterns.antecedent_counts
@@ -83,7 +87,8 @@ def columns_of(patterns: Itemsets | Rules, every_count: bool = False) -> dict[st
 
 def _opening(header: Header) -> bytes:
     """A message up to its first list."""
-    return escape_controls(header.model_dump_json(by_alias=True).encode())[:-1]
+    unused = None if header.earlier else {"earlier"}
+    return escape_controls(header.model_dump_json(by_alias=True, exclude=unused).encode())[:-1]
 
 
 def _written(results: Results) -> Iterator[tuple[str, Rows]]:
@@ -97,7 +102,7 @@ def _written(results: Results) -> Iterator[tuple[str, Rows]]:
 
 def _rows(field: str, patterns: Patterns) -> Rows:
     columns = {}
-    if field in ("itemsets", "rules") and not isinstance(patterns, Uncounted):
+    if field in ("itemsets", "rules", "trends") and not isinstance(patterns, Uncounted):
         columns = columns_of(patterns)
     template = _template(_KEYS[field], *columns)
     return write_rows(template, _quoted(patterns), patterns.sides, columns.values())
@@ -140,9 +145,10 @@ def _cut(lists: Iterable[tuple[str, Rows]], room: int) -> Iterator[_Part]:
     yield part
 
 
-def _join(part: _Part) -> bytes:
+def _join(part: _Part, header: Header) -> bytes:
     pieces: list[bytes | memoryview] = []
     for field, start in _OPENINGS.items():
-        *rows, last = part.get(field, [b""])
-        pieces += start, *rows, last[:-1], b"]"
+        if field != "trends" or header.earlier:
+            *rows, last = part.get(field, [b""])
+            pieces += start, *rows, last[:-1], b"]"
     return b"".join([*pieces, b"}"])

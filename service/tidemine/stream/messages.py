@@ -16,6 +16,7 @@ from typing_extensions import TypedDict
 
 from tidemine.baskets import Baskets, Item
 from tidemine.mining.results import Itemsets, Rules
+from tidemine.mining.trends.results import Trends
 
 
 class ItemsetKey(TypedDict):
@@ -46,6 +47,19 @@ class RuleRow(RuleKey):
     p_value: NotRequired[float]
 
 
+class TrendRow(ItemsetKey):
+    count: int
+    before: int
+    z: float
+
+
+class EarlierFacts(BaseModel):
+    size: int
+    filled: bool
+    min_count: int
+    limited: bool
+
+
 class WindowFacts(BaseModel):
     size: int
     added: int
@@ -72,6 +86,8 @@ class Header(BaseModel):
     lag: int = 0
     lost: int = 0
     window: WindowFacts
+    earlier: EarlierFacts | None = None
+    """Only a job that compares has it, and `trends`."""
     min_count: int
     rules_min_count: int
     limited: bool
@@ -86,6 +102,7 @@ class Part(Header):
     dropped_rules: list[RuleKey]
     emerged: list[tuple[str, ...]]
     declined: list[tuple[str, ...]]
+    trends: list[TrendRow] = []
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,3 +134,4 @@ class Results:
     dropped_rules: Rules | None = None
     emerged: Itemsets | Uncounted | None = None
     declined: Itemsets | Uncounted | None = None
+    trends: Trends | None = None

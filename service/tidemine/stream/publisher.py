@@ -2,21 +2,18 @@
 
 import logging
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 from tidemine.baskets import NO_CHANGE
 from tidemine.settings.job import JobSettings
-from tidemine.settings.window import MICROSECOND
 from tidemine.stream.checkpoint import Checkpoint, Published
 from tidemine.stream.encoding import encode_parts
-from tidemine.stream.messages import Header, Results, WindowFacts
+from tidemine.stream.messages import EarlierFacts, Header, Results, WindowFacts
 from tidemine.stream.ports import Message, Summary, Totals
 from tidemine.stream.segment import Segment
 from tidemine.window.segments import Change, Windows
+from tidemine.window.timeline import moment
 
 log = logging.getLogger(__name__)
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Publisher:
@@ -32,18 +29,20 @@ class Publisher:
         return not change.gone or change.segment in self.segments
 
     def mine(self, changes: Iterable[Change]) -> None:
-        flush = self._checkpoint.flush
+        flush, end = self._checkpoint.flush, self._windows.timeline.end
         for change in changes:
             if change.segment in self.segments:
-                self.segments[change.segment].update(change, flush)
+                self.segments[change.segment].update(change, flush, end)
             else:
-                self.segments[change.segment] = Segment(self._settings, change, flush)
+                self.segments[change.segment] = Segment(self._settings, change, flush, end)
 
     def publish(self, names: Iterable[str | None], full: bool, summary: Summary) -> list[Message]:
         """`full` says that these are all the segments, and that each gets a snapshot."""
         messages = []
         for name in names:
             segment = self.segments[name]
+            if self._is_vacant(name) and name not in self._checkpoint.segments:
+                continue
             with summary.timing("rules"):
                 header = self._header(name, full, summary.lag)
             with summary.timing("diff"):
@@ -57,16 +56,17 @@ class Publisher:
         return messages
 
     def free(self, names: Iterable[str | None]) -> None:
-        """Forget those of these segments that have emptied."""
+        """Forget those of these segments that have emptied, once their earlier windows have."""
         for name in names:
-            if self.segments[name].gone:
-                del self.segments[name]
+            if self._is_vacant(name):
                 self._totals.pop(name, None)
                 self._checkpoint.segments.pop(name, None)
+            if self.segments[name].gone:
+                del self.segments[name]
 
     def snapshots(self) -> list[Results]:
         """Every segment as it stands, in order of name."""
-        names = sorted(self.segments, key=str)
+        names = sorted((name for name in self.segments if not self._is_vacant(name)), key=str)
         return [self.segments[name].results(self._header(name, True, 0)) for name in names]
 
     def totals(self) -> Totals:
@@ -75,14 +75,28 @@ class Publisher:
         *summed, thresholds = zip(*self._totals.values(), strict=True)
         return Totals._make([*map(sum, summed), max(thresholds)])
 
+    def _is_vacant(self, name: str | None) -> bool:
+        """Readers forget a segment with its first message of size 0."""
+        return name is not None and not self.segments[name].snapshot.size
+
+    def _earlier(self, segment: Segment) -> EarlierFacts | None:
+        if (comparison := segment.snapshot.comparison) is None:
+            return None
+        size, min_count = comparison.earlier.patterns.size, comparison.earlier.patterns.min_count
+        # Time may have filled it since a quiet segment last changed.
+        filled = self._windows.timeline.has_filled(size)
+        return EarlierFacts(
+            size=size, filled=filled, min_count=min_count, limited=comparison.limited
+        )
+
     def _header(self, name: str | None, full: bool, lag: int) -> Header:
         checkpoint, segment = self._checkpoint, self.segments[name]
         last = checkpoint.segments.get(name)
         added, removed = segment.slide(checkpoint.flush)
         window = WindowFacts(size=segment.snapshot.size, added=added, removed=removed)
         if self._windows.start is not None and self._windows.now is not None:
-            window.start, window.end = _moment(self._windows.start), _moment(self._windows.now)
-        diff = segment.has_base and not full and self._settings.snapshot_every
+            window.start, window.end = moment(self._windows.start), moment(self._windows.now)
+        diff = segment.has_base and last and not full and self._settings.snapshot_every
         return Header(
             type="diff" if diff else "snapshot",
             full=full,
@@ -93,6 +107,7 @@ class Publisher:
             lag=lag,
             lost=checkpoint.lost,
             window=window,
+            earlier=self._earlier(segment),
             min_count=segment.snapshot.min_count,
             rules_min_count=segment.report.rules_min_count,
             limited=segment.limited,
@@ -116,8 +131,3 @@ class Publisher:
 def empty(name: str | None) -> Change:
     """Stands for a window that holds nothing."""
     return Change(name, NO_CHANGE, [], 0, gone=name is not None)
-
-
-def _moment(micros: int) -> datetime:
-    """A long enough window would start before the calendar does."""
-    return _EPOCH + max(micros * MICROSECOND, datetime.min.replace(tzinfo=UTC) - _EPOCH)

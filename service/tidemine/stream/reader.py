@@ -15,7 +15,8 @@ from pydantic import ValidationError
 from tidemine.baskets import Baskets, Ints
 from tidemine.errors import InputError
 from tidemine.mining.results import Itemsets, Rules
-from tidemine.stream.messages import Header, Part, Results, Uncounted
+from tidemine.mining.trends.results import Trends
+from tidemine.stream.messages import Header, Part, Results, TrendRow, Uncounted
 
 log = logging.getLogger(__name__)
 
@@ -37,11 +38,13 @@ class Held:
     """These two hold every rule or none, as the job's messages do."""
     emerged: list[Items] = field(default_factory=list)
     declined: list[Items] = field(default_factory=list)
+    trends: list[TrendRow] = field(default_factory=list)
 
     def apply(self, header: Header, parts: Sequence[Part]) -> None:
         self.header = header
         self.emerged = [items for part in parts for items in part.emerged]
         self.declined = [items for part in parts for items in part.declined]
+        self.trends = [row for part in parts for row in part.trends]
         for part in parts:
             for dropped in part.dropped_itemsets:
                 self.itemsets.pop(dropped["items"], None)
@@ -78,6 +81,23 @@ class Held:
             self._rules(itemsets, codes).sorted(),
             emerged=Uncounted(names, _baskets(self.emerged, codes)),
             declined=Uncounted(names, _baskets(self.declined, codes)),
+            trends=self._trends(),
+        )
+
+    def _trends(self) -> Trends | None:
+        if (earlier := self.header.earlier) is None:
+            return None
+        lists = [row["items"] for row in self.trends]
+        names = sorted({*chain.from_iterable(lists)})
+        counts, befores = _columns((row["count"], row["before"]) for row in self.trends)
+        return Trends(
+            names=names,
+            items=_baskets(lists, {name: code for code, name in enumerate(names)}),
+            counts=counts,
+            befores=befores,
+            size=self.header.window.size,
+            before_size=earlier.size,
+            filled=earlier.filled,
         )
 
     def _rules(self, itemsets: Itemsets, codes: Mapping[str, int]) -> Rules:

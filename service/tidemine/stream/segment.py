@@ -1,8 +1,13 @@
 """One window's miner, and what its readers hold."""
 
+from dataclasses import replace
+from datetime import datetime
+
 from tidemine.mining.report import Report
 from tidemine.mining.tracker import Tracker
-from tidemine.settings.mining import MiningSettings
+from tidemine.mining.trends.hindsight import Hindsight
+from tidemine.mining.trends.results import Trends
+from tidemine.settings.job import JobSettings
 from tidemine.stream.messages import Header, Results
 from tidemine.stream.ports import Totals
 from tidemine.window.segments import Change
@@ -11,13 +16,21 @@ from tidemine.window.segments import Change
 class Segment:
     """Rules are found only when `report` is asked for."""
 
-    def __init__(self, settings: MiningSettings, first: Change, flush: int) -> None:
-        self._tracker = Tracker(settings)
+    def __init__(
+        self, settings: JobSettings, first: Change, flush: int, end: datetime | None
+    ) -> None:
+        self._settings, self._tracker = settings, Tracker(settings)
+        self._hindsight = Hindsight(
+            self._tracker, settings, settings.compare, settings.flushes_kept
+        )
         self._sent: Report | None = None
-        self.update(first, flush)
+        self.update(first, flush, end)
 
-    def update(self, change: Change, flush: int) -> None:
-        self.snapshot = self._tracker.update(change.delta, change.names)
+    def update(self, change: Change, flush: int, end: datetime | None) -> None:
+        delta, names = change.delta, change.names
+        self.snapshot = self._tracker.update(delta, names)
+        self._hindsight.compare(self.snapshot, delta, change.earlier, names, change.filled)
+        self._hindsight.remember(self.snapshot, delta, flush, end)
         self.gone = change.gone
         self._slide = change.delta.added.size, change.delta.removed.size
         self._moved_at = flush
@@ -49,11 +62,18 @@ class Segment:
         moved = header.flush == self._moved_at
         emerged = self.snapshot.emerged() if moved else None
         declined = self.snapshot.declined() if moved else None
+        news = emerged, declined, self._trends(header)
         if sent is None or header.type == "snapshot":
-            return Results(header, report.itemsets, report.rules, None, None, emerged, declined)
-        changes = report.since(sent)
-        dropped = changes.dropped_itemsets, changes.dropped_rules
-        return Results(header, changes.itemsets, changes.rules, *dropped, emerged, declined)
+            return Results(header, report.itemsets, report.rules, None, None, *news)
+        itemsets, dropped_itemsets, rules, dropped_rules = report.since(sent)
+        return Results(header, itemsets, rules, dropped_itemsets, dropped_rules, *news)
+
+    def _trends(self, header: Header) -> Trends | None:
+        comparison, settings = self.snapshot.comparison, self._settings
+        if comparison is None or header.earlier is None:
+            return None
+        trends = comparison.striking(settings.significance, settings.max_trends)
+        return replace(trends, filled=header.earlier.filled)
 
     def totals(self) -> Totals:
         report = self.report

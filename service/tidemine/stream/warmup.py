@@ -44,6 +44,12 @@ def _turn_names_over() -> None:
     Windows(settings).apply(events)
 
 
+def compile_trends() -> None:
+    """The kernels that only a job with an earlier window needs."""
+    job = {"window": 3, "compare": True, "min_count": 1, "flush_size": 1, "time_field": "t"}
+    _rehearse(validated(JobSettings, job))
+
+
 def _rehearse(settings: JobSettings) -> None:
     """Run a few flushes, and restore their state."""
     values = [

@@ -51,6 +51,7 @@ def apply_events(
     leavers: Ints,
     holders: Ints,
     stamps: Longs,
+    expired: Ints,
     event_offsets: Longs,
     event_items: Ints,
     times: Longs,
@@ -67,7 +68,7 @@ def apply_events(
     An empty column is one that the events lack, and a negative item is none. Without `horizons`,
     `horizon` holds for all. The log comes as single arrays, which numba dispatches faster.
     """
-    log = Log(cells, rows, fates, offsets, items, heap, leavers, holders, stamps)
+    log = Log(cells, rows, fates, offsets, items, heap, leavers, holders, stamps, expired)
     count = len(event_offsets) - 1
     for i in range(begin, count + 1):
         if i < len(horizons):

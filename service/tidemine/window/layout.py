@@ -63,7 +63,8 @@ EARLIEST = 15
 STAMP = 16
 ROOM_WANTED = 17
 """The items that the event which did not fit may need."""
-CELLS = 18
+EXPIRED = 18
+CELLS = 19
 
 # Cells of a tally.
 TOO_OLD, DUPLICATE, STALE, CAPPED = range(4)
@@ -87,3 +88,5 @@ class Log(NamedTuple):
     """For each key, a row in the window that has it, or -1."""
     stamps: Longs
     """For each item, `cells[STAMP]` if the row being built has it."""
+    expired: Ints
+    """The rows that the earlier window has yet to take, in order. Empty if there is none."""

@@ -9,6 +9,7 @@ from tidemine.window.layout import (
     CAPACITY,
     DEAD,
     EARLIEST,
+    EXPIRED,
     FOREVER,
     FRONT,
     KEY,
@@ -84,6 +85,9 @@ def expire(log: Log, horizon: int) -> None:
             cells[EARLIEST] = rank
             return
         leave(log, row)
+        if len(log.expired):
+            log.expired[cells[EXPIRED]] = row
+            cells[EXPIRED] += 1
 
 
 @step

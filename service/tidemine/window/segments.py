@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tidemine.baskets import Baskets, Bools, Delta, Item, Longs
+from tidemine.baskets import NO_CHANGE, Baskets, Bools, Delta, Item, Longs
 from tidemine.events.batch import EVERY_SEGMENT, UNTIMED, Events, Labels
 from tidemine.settings.window import WindowSettings
 from tidemine.window.layout import FOREVER, NEVER, TOO_OLD
@@ -23,6 +23,10 @@ class Change(NamedTuple):
     size: int
     gone: bool
     """The segment is empty and forgotten. A later one of its name starts again at serial 0."""
+    earlier: Delta = NO_CHANGE
+    """The change to the earlier window. While that holds anything, a segment is not gone."""
+    filled: bool = False
+    """Whether the earlier window has its full length."""
 
 
 class Tally(NamedTuple):
@@ -86,8 +90,11 @@ class Windows:
     def sizes(self) -> dict[str | None, int]:
         return {segment: window.size for segment, window in self._windows.items()}
 
-    def transactions(self, segment: str | None) -> list[list[Item]]:
-        return self._windows[segment].transactions() if segment in self._windows else []
+    def transactions(self, segment: str | None, earlier: bool = False) -> list[list[Item]]:
+        window = self._windows.get(segment)
+        if window and earlier:
+            window = window.earlier
+        return window.transactions() if window else []
 
     @property
     def room(self) -> int:
@@ -99,7 +106,7 @@ class Windows:
 
     @property
     def next_expiry(self) -> int:
-        """No transaction is earlier."""
+        """No window, and no earlier window, changes before the horizon reaches this."""
         return self._next_expiry
 
     def meet(self, times: Longs, clock: int | None) -> None:
@@ -142,12 +149,15 @@ class Windows:
         """The net change of each segment that has one."""
         changes = []
         for segment, window in self._touched.items():
-            if self._stored:
-                self.unsaved[window].leavers.extend(window.saved_leavers())
-            delta = window.take()
-            gone = window.size == 0 and segment is not None
-            if delta.added.size or delta.removed.size:
-                changes.append(Change(segment, delta, window.items.names, window.size, gone))
+            # The later window goes first, since its `take` may free the names of both.
+            delta, earlier, filled = self._take(window), NO_CHANGE, False
+            if window.earlier:
+                earlier = self._take(window.earlier)
+                filled = self.timeline.has_filled(window.earlier.size)
+            gone = window.is_spent and segment is not None
+            if delta.added.size or delta.removed.size or earlier.added.size or earlier.removed.size:
+                names = window.items.names
+                changes.append(Change(segment, delta, names, window.size, gone, earlier, filled))
                 self._reported.add(segment)
             if gone:
                 self._reported.remove(segment)
@@ -170,7 +180,9 @@ class Windows:
         window = self._touched[segment] = self._windows[segment]
         if self._stored and window not in self.unsaved:
             self.unsaved[window] = Unsaved(segment, [])
-        if window.size:
+        if self._stored and window.earlier:
+            self.unsaved.setdefault(window.earlier, Unsaved(segment, []))
+        if not window.is_spent:
             earliest = self._earliest[segment] = window.earliest
             self._next_expiry = min(self._next_expiry, earliest)
             return
@@ -178,8 +190,14 @@ class Windows:
         if segment is not None and segment not in self._reported:
             # Nobody need hear of it, and a backlog may bring any number of such segments.
             del self._windows[segment], self._touched[segment]
-            if not window.was_saved:
-                self.unsaved.pop(window, None)
+            for dropped in filter(None, (window, window.earlier)):
+                if not dropped.was_saved:
+                    self.unsaved.pop(dropped, None)
+
+    def _take(self, window: Window) -> Delta:
+        if self._stored:
+            self.unsaved[window].leavers.extend(window.saved_leavers())
+        return window.take()
 
     def _expire(self) -> None:
         horizon = self.timeline.horizon

@@ -12,7 +12,7 @@ import zstandard
 from tidemine.errors import StateError
 from tidemine.settings.window import MICROSECOND, WindowSettings
 from tidemine.window import state_chain
-from tidemine.window.layout import NEVER
+from tidemine.window.layout import FOREVER, NEVER
 from tidemine.window.segments import Unsaved, Windows
 from tidemine.window.state_chain import Link
 from tidemine.window.state_format import (
@@ -83,14 +83,13 @@ class Journal:
         windows, timeline = self._windows, self._windows.timeline
         timeline.now = NEVER if head.now is None else head.now
         timeline.latest = NEVER if head.latest is None else head.latest
+        timeline.since = FOREVER if head.since is None else head.since
         self._slots, self._digest = int(head.blocks, 16), head.digest
         live: set[bytes] = set()
         for segment, found in _read_blocks(head, records).items():
             window = windows.open(segment)
-            chain = self._chains[window] = load(window, [entry.block for entry in found])
-            for link, (_, slot, held) in zip(chain, found, strict=True):
-                link.slot, link.keys, link.digest = slot, list(held), digest(held)
-                live.update(held)
+            live |= self._load(window, [entry for entry in found if not entry.block.earlier])
+            live |= self._load(window.earlier, [entry for entry in found if entry.block.earlier])
             window.expire(timeline.horizon)
             windows.touch(segment)
         self._obsolete = [
@@ -98,6 +97,18 @@ class Journal:
             for key, value in records.items()
             if value is not None and key not in live and key.startswith((BLOCK_PREFIX, HEAD_KEY))
         ]
+
+    def _load(self, window: Window | None, found: list["_Found"]) -> set[bytes]:
+        """The keys that stay live. An earlier window that is no longer wanted is dropped."""
+        if window is None or not found:
+            for _, slot, held in found:
+                self._slots ^= 1 << slot
+                self._digest -= digest(held)
+            return set()
+        chain = self._chains[window] = load(window, [entry.block for entry in found])
+        for link, (_, slot, held) in zip(chain, found, strict=True):
+            link.slot, link.keys, link.digest = slot, list(held), digest(held)
+        return {key for link in chain for key in link.keys}
 
     def _write(self, link: Link, block: Block) -> dict[bytes, bytes]:
         link.slot = (~self._slots & (self._slots + 1)).bit_length() - 1
@@ -123,6 +134,7 @@ class Journal:
             sessions=windows.sessions,
             session_gap=_gap(windows.settings),
             extra=extra,
+            since=windows.timeline.kept_since,
         )
 
 

@@ -41,6 +41,8 @@ class Head(msgspec.Struct):
     sessions: bool
     session_gap: int | None
     extra: dict[str, Any]
+    since: int | None = None
+    """How far back the blocks of a time window are complete."""
 
 
 class Block(msgspec.Struct, omit_defaults=True):
@@ -59,6 +61,8 @@ class Block(msgspec.Struct, omit_defaults=True):
     keys: list[Item] = []
     places: Column = NO_COLUMN
     spans: Column = NO_COLUMN
+    earlier: bool = False
+    """Whether it belongs to the segment's earlier window, which has numbers of its own."""
 
 
 def damaged(cause: str) -> StateError:

@@ -31,7 +31,7 @@ from tidemine.window.state_format import (
 )
 from tidemine.window.upkeep import reindex
 from tidemine.window.vocabulary import distinct, pick
-from tidemine.window.window import Window
+from tidemine.window.window import EarlierWindow, Window
 
 _NAME_BYTES_AT_ONCE = 1 << 24
 
@@ -52,6 +52,7 @@ def to_block(window: Window, segment: str | None, link: Link) -> Block:
         lengths=pack(offsets[1:] - offsets[:-1]),
         items=pack(items),
         names=pack_names(window.items.names, used),
+        earlier=isinstance(window, EarlierWindow),
     )
     if rows.shape[1] > KEY:
         keyed = rows[:, KEY] >= 0

@@ -16,12 +16,14 @@ from tidemine.window import layout
 from tidemine.window.apply import apply_events
 from tidemine.window.layout import (
     EARLIEST,
+    EXPIRED,
     FOREVER,
     LEAVERS,
     NEVER,
     NUMBER,
     QUEUED,
     SIZE,
+    TIME,
     UNSAVED,
     USED,
     Log,
@@ -57,6 +59,7 @@ class Window:
         self.log = _empty_log(settings, sessions)
         self._tally = tally
         self._sweep_at = _FEW
+        self.earlier = EarlierWindow(settings, self.items, tally) if settings.compare else None
 
     @property
     def size(self) -> int:
@@ -64,8 +67,14 @@ class Window:
 
     @property
     def earliest(self) -> int:
-        """In a time window, the time of the transaction that expires next."""
-        return self.log.cells.item(EARLIEST)
+        """In a time window, the horizon at which it or the earlier window next changes."""
+        own: int = self.log.cells.item(EARLIEST)
+        return own if self.earlier is None else min(own, self.earlier.earliest + self.earlier.span)
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether it is empty, and the earlier window too."""
+        return not (self.size or (self.earlier and self.earlier.size))
 
     @property
     def was_saved(self) -> bool:
@@ -81,6 +90,8 @@ class Window:
         count, done = len(offsets) - 1, 0
         while True:
             done = apply_events(*self.log, *columns, self._tally, own_times, done, horizon)
+            if self.earlier:
+                self._hand_down(self.earlier, horizons.item(-1) if len(horizons) else horizon)
             if done == count:
                 break
             wanted = self.log.cells.item(layout.ROOM_WANTED)
@@ -160,8 +171,17 @@ class Window:
         log.fates.resize(rows, refcheck=False)
         log.offsets.resize(rows + 1, refcheck=False)
         if rows != len(log.leavers):
+            log = log._replace(expired=np.empty(rows if self.earlier else 0, np.int32))
             heap, leavers = np.empty((rows, 2), np.int64), np.empty(rows, np.int32)
             self.log = log._replace(heap=heap, leavers=leavers)
+
+    def _hand_down(self, earlier: "EarlierWindow", horizon: int) -> None:
+        """Move what has just expired to the earlier window, before the log can be compacted."""
+        log = self.log
+        rows = log.expired[: log.cells.item(EXPIRED)].astype(np.int64)
+        log.cells[EXPIRED] = 0
+        batch = Batch(self.baskets(rows), log.rows[:, TIME][rows])
+        earlier.apply(batch, horizon=max(horizon - earlier.span, NEVER))
 
     def _rebuild(self, more_rows: int, more_items: int) -> None:
         compact(self.log)
@@ -173,11 +193,30 @@ class Window:
         items = np.zeros(len(self.items.names), np.bool_)
         keys = np.zeros(len(self.keys.names), np.bool_)
         mark_names(self.log, items, keys)
+        if self.earlier:
+            mark_names(self.earlier.log, items, keys)
         self.items.keep(items)
         self.keys.keep(keys)
         # The pass costs by the ids and the log, so wait for new names in proportion to both.
         kept = len(self.items) + len(self.keys)
         self._sweep_at = kept + (len(items) + len(keys)) // 8 + len(self.log.items) // 256 + _FEW
+
+
+class EarlierWindow(Window):
+    """What has expired from a window, for as long again. Nothing else changes it.
+
+    It has that window's item ids, and no ids or sessions.
+    """
+
+    def __init__(self, settings: WindowSettings, items: Vocabulary, tally: Longs) -> None:
+        super().__init__(settings.model_copy(update={"compare": False}), False, tally)
+        self.items = items
+        self.span = settings.window // MICROSECOND if isinstance(settings.window, timedelta) else 0
+
+    def tidy(self) -> None:
+        """Only the later window knows all the names that are in use."""
+
+    _sweep = tidy
 
 
 def _empty_log(settings: WindowSettings, sessions: bool) -> Log:
@@ -203,6 +242,7 @@ def _empty_log(settings: WindowSettings, sessions: bool) -> Log:
         leavers=np.zeros(0, np.int32),
         holders=np.zeros(0, np.int32),
         stamps=np.zeros(0, np.int64),
+        expired=np.zeros(0, np.int32),
     )
 
 

@@ -1,0 +1,79 @@
+"""What --compare costs: a job's whole flush and its memory, against the same job without it."""
+
+import time
+import tracemalloc
+from itertools import chain
+
+import numpy as np
+
+from benchmarks.common import dataset, heading, line
+from tidemine.baskets import Baskets
+from tidemine.cli.compiling import compile_all
+from tidemine.events.batch import Events
+from tidemine.settings.job import JobSettings
+from tidemine.stream.job import Job
+from tidemine.stream.ports import Intake, StillClock
+
+CASES = [
+    ("bms1", 15_000, "0.2%"),
+    ("retail", 35_000, "0.1%"),
+    ("retail", 35_000, "0.02%"),
+    ("T10I4D100K", 40_000, "0.1%"),
+    ("mushroom", 3_000, "10%"),
+    ("chess", 1_200, "80%"),
+]
+"""Small enough for each data set to hold two windows and the slides."""
+TARGET = 2.5
+FLUSHES = 30
+REPEATS = 3
+
+
+def compare():
+    """Slides of 1%, with both windows full, from decoded events to messages and state records.
+
+    Memory is the peak of all that Python and NumPy allocate for the job, which leaves out the
+    libraries that both would share.
+    """
+    compile_all(compare=True)
+    heading("With --compare, against without")
+    for name, window, support in CASES:
+        baskets, step = dataset(name), window // 100
+        ends = range(2 * window, 2 * window + FLUSHES * step, step)
+        batches = [_events(baskets[: 2 * window]), *(_events(baskets[e : e + step]) for e in ends)]
+        jobs = [JobSettings(window=window, min_support=support, compare=on) for on in (False, True)]
+        runs = [[_seconds(job, batches) for job in jobs] for _ in range(REPEATS)]
+        plain, both = np.min(runs, axis=0) * 1000 / FLUSHES
+        label = f"{name} {window:,} at {support}"
+        note = f"{both:.1f} ms against {plain:.1f}"
+        line(f"{label}, time", both / plain, TARGET, note=note, at_most=True)
+        plain, both = (_peak(job, batches) / 1e6 for job in jobs)
+        note = f"{both:.1f} MB against {plain:.1f}"
+        line(f"{label}, memory", both / plain, TARGET, note=note, at_most=True)
+
+
+def _events(baskets):
+    names, codes = np.unique([*map(str, chain.from_iterable(baskets))], return_inverse=True)
+    offsets = np.cumsum([0, *map(len, baskets)])
+    return Events(Baskets(offsets, codes.astype(np.int32)), names.tolist())
+
+
+def _seconds(settings, batches):
+    """The CPU time of every flush but the first."""
+    job, clock, ends = Job(settings, {}), StillClock(), []
+    for number, events in enumerate(batches):
+        job.inflow.absorb(Intake(events, {0: number}), None)
+        job.flush(clock)
+        ends.append(time.process_time())
+    return ends[-1] - ends[0]
+
+
+def _peak(settings, batches):
+    tracemalloc.start()
+    _seconds(settings, batches)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return peak
+
+
+if __name__ == "__main__":
+    compare()

@@ -1,0 +1,1 @@
+"""What changed since the window before, and what has held steady."""
