@@ -36,7 +36,8 @@ def test_the_list_is_that_of_exact_tests():
         assert list(every) == sorted(every, key=lambda t: (-abs(t.z), len(t.items), t.items))
         tested = len(naive.closed(now, 2)) + len(naive.closed(earlier, 2))
         for significance in (0.05, 0.001):
-            expected = twin.striking(every, size, before_size, significance / max(tested, 1))
+            level = significance / max(tested, 1)
+            expected = twin.striking(every, size, before_size, significance, level)
             assert snapshot.trends(significance) == expected
             assert snapshot.trends(significance, limit=1) == expected[:1]
             listed += len(expected)
@@ -58,6 +59,14 @@ def test_the_failing_version_comes_first(seed):
     events = [[f"{name}={value}" for name, value in event.items()] for event in failing_log(seed)]
     snapshot = Miner(window=30_000, compare=True, containing="status=500").update(events)
     assert [t.items for t in snapshot.trends()] == [("service=cart", "status=500", "version=3")]
+
+
+def test_an_item_that_leads_by_chance_does_not_pad_a_trend():
+    earlier = [["error", "tls"]] * 5 + [["error"]] + [["tls"]] * 994
+    now = [["error", "tls"]] * 148 + [["error"]] * 2 + [["tls"]] * 850
+    snapshot = Miner(window=1000, compare=True).update(earlier + now)
+    assert snapshot.trends(every=True)[0].items == ("error", "tls")
+    assert [trend.items for trend in snapshot.trends()] == [("error",)]
 
 
 def test_notes_say_why_there_is_nothing():

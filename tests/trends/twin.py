@@ -65,21 +65,25 @@ def p_value(count, size, before, before_size, rose):
     return 2 * Fraction(ways, math.comb(size + before_size, both))
 
 
-def striking(every, size, before_size, level):
+def striking(every, size, before_size, significance, level):
     """Those of the trends, which come strongest first, that docs/trends.md says are listed."""
+    moved = [t for t in every if p_value(t.count, size, t.before, before_size, t.z > 0) <= level]
+
+    def given(trend, other):
+        count, before, rose = trend.count, trend.before, trend.z > 0
+        if set(trend.items) > set(other.items):
+            return p_value(count, other.count, before, other.before, rose)
+        if set(trend.items) < set(other.items):
+            rest, former_rest = size - other.count, before_size - other.before
+            return p_value(count - other.count, rest, before - other.before, former_rest, rose)
+        return 0
+
     stronger, listed = [], []
-    for trend in every:
-        items, count, before = set(trend.items), trend.count, trend.before
-        tables = [(count, size, before, before_size)]
-        if p_value(*tables[0], trend.z > 0) > level:
-            continue
-        for other in stronger:
-            if items > set(other.items):
-                tables.append((count, other.count, before, other.before))
-            elif items < set(other.items):
-                rest, former_rest = size - other.count, before_size - other.before
-                tables.append((count - other.count, rest, before - other.before, former_rest))
-        stronger.append(trend)
-        if all(p_value(*table, trend.z > 0) <= level for table in tables):
+    for place, trend in enumerate(moved):
+        parts = [t for t in moved[place:] if set(t.items) < set(trend.items) and t.z * trend.z > 0]
+        if any(given(trend, other) > level for other in stronger):
+            stronger.append(trend)
+        elif all(given(trend, part) <= significance for part in parts):
+            stronger.append(trend)
             listed.append(trend)
     return listed

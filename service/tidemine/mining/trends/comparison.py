@@ -51,7 +51,7 @@ class Comparison:
         sides = self.now, self.earlier
         tested = sum(int(np.count_nonzero(side.patterns.is_frequent)) for side in sides)
         level = max(significance / max(tested, 1), 1e-300)
-        return sift(self._reaching(least_z(level)), level, limit)
+        return sift(self._reaching(least_z(level)), significance, level, limit)
 
     def _reaching(self, z: float) -> Trends:
         now, earlier = self.now, self.earlier

@@ -1,6 +1,7 @@
 """Tells the changes that stand out from chance, and from each other. See docs/trends.md."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,21 @@ from tidemine.mining.bits import bit
 from tidemine.mining.measures import fisher
 from tidemine.mining.trends.results import Trends
 
-_MOST_HIDDEN = 2000
-"""Only the strongest hidden itemsets pass an explanation on, which bounds the work for each."""
+_REACH = 2000
+"""Bounds the work: how many hidden itemsets, and how many weaker ones, a row is held against."""
+
+
+class _Rows(NamedTuple):
+    """Trends, strongest first."""
+
+    offsets: Longs
+    items: Ints
+    counts: Longs
+    befores: Longs
+    size: int
+    before_size: int
+    signatures: Words
+    """A bit for each item, which shows at once that most pairs of rows are not related."""
 
 
 def least_z(level: float) -> float:
@@ -19,60 +33,75 @@ def least_z(level: float) -> float:
     return math.sqrt(-math.log(level))
 
 
-def sift(trends: Trends, level: float, limit: int) -> Trends:
-    """The first `limit` whose p-value is within the level, also given each stronger relative."""
-    rows, signatures = np.empty((2, len(trends)), np.int64), np.empty(len(trends), np.uint64)
-    sizes = trends.size, trends.before_size
-    counts = trends.counts, trends.befores
-    listed = _sift(*trends.items, *counts, *sizes, level, limit, rows[0], rows[1], signatures)
-    return trends.take(rows[0, :listed])
+def sift(trends: Trends, significance: float, level: float, limit: int) -> Trends:
+    """The first `limit` that are news. `level` is each test's share of the significance."""
+    counts = trends.counts.astype(np.int64), trends.befores.astype(np.int64)
+    signatures = np.zeros(len(trends), np.uint64)
+    rows = _Rows(*trends.items, *counts, trends.size, trends.before_size, signatures)
+    listed, stronger = np.empty((2, len(trends)), np.int64)
+    return trends.take(listed[: _sift(rows, significance, level, listed[:limit], stronger)])
 
 
 @in_place_kernel
-def _sift(
-    offsets: Longs,
-    items: Ints,
-    counts: Ints,
-    befores: Ints,
-    size: int,
-    before_size: int,
-    level: float,
-    limit: int,
-    listed: Longs,
-    stronger: Longs,
-    signatures: Words,
-) -> int:
-    """`stronger` gathers the rows that may explain later ones, each with a bit for each item."""
+def _sift(rows: _Rows, significance: float, level: float, listed: Longs, stronger: Longs) -> int:
+    """`stronger` gathers the rows that may explain later ones."""
+    for row in range(len(rows.counts)):
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            rows.signatures[row] |= bit(rows.items[at])
     found = known = 0
-    for row in range(len(counts)):
-        count, before = counts[row] + 0, befores[row] + 0  # Widened, for one signature.
-        rose = count * before_size > before * size
-        if found == limit or not _stands_out(count, size, before, before_size, rose, level):
+    for row in range(len(rows.counts)):
+        if found == len(listed) or not _moved(rows, row, _rose(rows, row), level):
             continue
-        own, signature = items[offsets[row] : offsets[row + 1]], np.uint64(0)
-        for item in own:
-            signature |= bit(item)
-        is_news = True
-        for k in range(known):
-            shared = signatures[k] & signature
-            if shared != signatures[k] and shared != signature:
+        if not _is_explained(rows, row, stronger[:known], level):
+            if _is_padded(rows, row, significance, level):
                 continue
-            other = stronger[k]
-            theirs = items[offsets[other] : offsets[other + 1]]
-            held, had = counts[other] + 0, befores[other] + 0
-            if _is_within(theirs, own):
-                is_news = _stands_out(count, held, before, had, rose, level)
-            elif _is_within(own, theirs):
-                rest, former_rest = size - held, before_size - had
-                is_news = _stands_out(count - held, rest, before - had, former_rest, rose, level)
-            if not is_news:
-                break
-        if is_news or known - found < _MOST_HIDDEN:
-            stronger[known], signatures[known] = row, signature
-            known += 1
-        listed[found] = row
-        found += is_news
+            listed[found] = row
+            found += 1
+        elif known - found >= _REACH:
+            continue
+        stronger[known] = row
+        known += 1
     return found
+
+
+@step
+def _is_explained(rows: _Rows, row: int, stronger: Longs, level: float) -> bool:
+    """Whether it did not move within one of these subsets, or outside one of these supersets."""
+    count, before, rose = rows.counts[row], rows.befores[row], _rose(rows, row)
+    for other in stronger:
+        if _is_within(rows, other, row):
+            if not _stands_out(count, rows.counts[other], before, rows.befores[other], rose, level):
+                return True
+        elif _is_within(rows, row, other):
+            held, had = rows.counts[other], rows.befores[other]
+            rest, former_rest = rows.size - held, rows.before_size - had
+            if not _stands_out(count - held, rest, before - had, former_rest, rose, level):
+                return True
+    return False
+
+
+@step
+def _is_padded(rows: _Rows, row: int, significance: float, level: float) -> bool:
+    """Whether it leads a subset that moved too by chance alone, with items that add nothing."""
+    count, before, rose = rows.counts[row], rows.befores[row], _rose(rows, row)
+    for other in range(row + 1, min(row + 1 + _REACH, len(rows.counts))):
+        if _is_within(rows, other, row):
+            held, had = rows.counts[other], rows.befores[other]
+            adds = _stands_out(count, held, before, had, rose, significance)
+            if not adds and _moved(rows, other, rose, level):
+                return True
+    return False
+
+
+@step
+def _rose(rows: _Rows, row: int) -> bool:
+    return bool(rows.counts[row] * rows.before_size > rows.befores[row] * rows.size)
+
+
+@step
+def _moved(rows: _Rows, row: int, rose: bool, level: float) -> bool:
+    count, before = rows.counts[row], rows.befores[row]
+    return _stands_out(count, rows.size, before, rows.before_size, rose, level)
 
 
 @routine
@@ -90,10 +119,10 @@ def _stands_out(
 
 
 @step
-def _is_within(part: Ints, whole: Ints) -> bool:
-    """Both are sorted."""
-    matched = 0
-    for item in whole:
-        if matched < len(part) and part[matched] == item:
-            matched += 1
-    return matched == len(part)
+def _is_within(rows: _Rows, part: int, whole: int) -> bool:
+    if rows.signatures[part] & ~rows.signatures[whole]:
+        return False
+    wanted, stop = rows.offsets[part], rows.offsets[part + 1]
+    for at in range(rows.offsets[whole], rows.offsets[whole + 1]):
+        wanted += wanted < stop and rows.items[wanted] == rows.items[at]
+    return bool(wanted == stop)
