@@ -14,6 +14,7 @@ PARTS = {
     "cold": ["slides.cold"],
     "flush": ["flush.whole_flush", "flush.small_flushes"],
     "recommend": ["recommend.recommend"],
+    "trends": ["trends.compare"],
     "scale": ["scale.growth", "scale.large_window"],
     "start": ["scale.start"],
     "workloads": [

@@ -84,7 +84,7 @@ def drain(rig, values, shape, *flags):
     producer = rig.producer()
     for partition in islice(cycle(range(PARTITIONS)), EVENTS // 500):
         rig.send(islice(values, 500), partition, producer=producer)
-    service = rig.start(*MINING, *flags, "--input-topic", f"{rig.name}.none", quick=())
+    service = rig.start(*MINING, *flags, topic=f"{rig.name}.none", quick=())
     start_up = service.await_status("disconnected").metric(CPU)
     service.stop()
     service = rig.start(*MINING, *flags, quick=())

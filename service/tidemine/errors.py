@@ -18,7 +18,7 @@ class StateError(TidemineError):
 
 
 class TooManyPatterns(TidemineError):
-    """The window has more itemsets or rules than the limit. `min_count` is a threshold that fits."""
+    """The window has too many itemsets or rules. `min_count` is a threshold that fits."""
 
     def __init__(self, message: str, min_count: int) -> None:
         super().__init__(message)

@@ -17,14 +17,13 @@ from tidemine.mining.trends.hindsight import Hindsight
 from tidemine.settings.mining import MiningSettings
 from tidemine.settings.trends import StabilitySettings
 from tidemine.settings.validation import validated
-from tidemine.settings.window import WindowSettings
+from tidemine.settings.window import FUTURE_TOLERANCE, MICROSECOND, WindowSettings
 from tidemine.window.arguments import read_baskets, read_keys, read_names, read_times
 from tidemine.window.segments import Tally
 from tidemine.window.timeline import Timeline
 from tidemine.window.window import Batch, Window
 
 _THRESHOLDS = ("min_support", "min_count", "top")
-_FUTURE_TOLERANCE = 5 * 60 * 10**6
 
 
 class Miner:
@@ -236,7 +235,7 @@ def _check_length(argument: str, values: Sized, count: int) -> None:
 
 
 def _check_future(times: Longs, clock: int) -> None:
-    ahead = np.flatnonzero(times > clock + _FUTURE_TOLERANCE)
+    ahead = np.flatnonzero(times > clock + FUTURE_TOLERANCE // MICROSECOND)
     if len(ahead):
         moment = np.datetime64(times.item(ahead[0]) // 10**6, "s")
         raise InputError(

@@ -208,9 +208,10 @@ class Rig:
         # The commit's markers reach the group and the output topic one after the other.
         time.sleep(0.2)
 
-    def start(self, *flags, program=("tidemine",), brokers=None, quick=QUICK):
+    def start(self, *flags, program=("tidemine",), brokers=None, topic=None, quick=QUICK):
         command = [sys.executable, "-m", *program, "run", "--brokers", brokers or self.address]
-        command += ["--name", self.name, "--input-topic", self.input, *quick, *map(str, flags)]
+        command += ["--name", self.name, "--input-topic", topic or self.input]
+        command += [*quick, *map(str, flags)]
         self.services.append(Service(command, self.folder / f"run-{len(self.services)}.log"))
         return self.services[-1]
 

@@ -8,7 +8,7 @@ from tests.recommend.mirror import apply, check_mirror
 
 pytestmark = pytest.mark.xdist_group("kafka")
 
-FLAGS = ["--window", 6, "--min-count", 2, "--segment-field", "shop", "--id-field", "id"]
+FLAGS = ["--window", 6, "--segment-field", "shop", "--id-field", "id"]
 
 
 class Shop:
@@ -19,7 +19,8 @@ class Shop:
         self.topic = f"{rig.name}.lists"
         rig.create()
 
-    def start(self, *flags, **options):
+    def start(self, *flags, min_count=2, **options):
+        flags = ("--min-count", min_count, *flags)
         return self.rig.start(*FLAGS, "--recommendations-topic", self.topic, *flags, **options)
 
     def sell(self, shop, words):
@@ -74,7 +75,7 @@ def test_a_mirror_stays_true_through_restarts_failover_and_new_settings(rig):
 
     heir.stop()
     shop.sell("north", "abc abc")
-    shop.start("--min-count", 3, "--recommendations-k", 1)
+    shop.start("--recommendations-k", 1, min_count=3)
     assert sorted(item for _, item in shop.check(k=1, min_count=3)) == list("ab")
 
 
@@ -96,7 +97,7 @@ def test_lists_are_withdrawn_with_their_topic_and_by_reset(rig):
     assert shop.check()
     service.stop()
 
-    rig.start(*FLAGS)
+    rig.start(*FLAGS, "--min-count", 2)
     until(lambda: not apply({}, shop.records()), "the tombstones")
 
 

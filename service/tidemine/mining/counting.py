@@ -6,7 +6,7 @@ from tidemine.baskets import Baskets, Ints, Longs, Words
 from tidemine.jit import in_place_kernel, routine, step, view
 from tidemine.mining.arrays import Codes
 from tidemine.mining.bits import ONE, bit, lowest_bit, popcount
-from tidemine.mining.lanes import prefetch
+from tidemine.mining.cache import prefetch
 from tidemine.mining.store import NO_BITMAP, Index, transaction
 
 _WORDS_A_STEP = 4

@@ -29,7 +29,7 @@ from tidemine.mining.family import (
 from tidemine.mining.filling import fill
 from tidemine.mining.holders import is_subset, signature
 from tidemine.mining.lookup import ABSENT, Lookup, find, item_hash, list_hash, lookup_of
-from tidemine.mining.ordering import sort
+from tidemine.mining.sorting import sort
 from tidemine.mining.table import Table
 from tidemine.settings.constraints import ANY_LENGTH
 

@@ -169,11 +169,3 @@ def where_equal(out: _Emitter, lanes: Any, value: Any) -> Any:
 @_operation(types.int64)
 def where_at_least(out: _Emitter, lanes: Any, value: Any) -> Any:
     return out.bits(out.compare(">=", lanes, value))
-
-
-@_operation(types.none)
-def prefetch(out: _Emitter, array: Any, at: Any) -> Any:
-    """Start to bring an entry into the cache. It need not exist."""
-    address = out.ir.bitcast(out.ir.gep(array.data, [at]), cgutils.voidptr_t)
-    out.call("llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(3), _WORD(1))
-    return out.context.get_dummy_value()

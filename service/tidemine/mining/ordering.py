@@ -8,6 +8,7 @@ import numpy as np
 
 from tidemine.baskets import Baskets, Ints, Item, Longs
 from tidemine.jit import in_place_kernel, kernel, step
+from tidemine.mining.sorting import next_gap, sort
 
 _NO_ROWS = np.zeros(0, np.int64)
 
@@ -79,25 +80,6 @@ def row_order(counts: Ints, first: Baskets, second: Baskets) -> Longs:
     keys.sort()
     _break_ties(*first, *second, row_bits, keys)
     return keys
-
-
-@step
-def next_gap(gap: int) -> int:
-    """Shell's sort, which needs no memory, goes through these gaps from the length down to 0."""
-    return 0 if gap <= 1 else 1 if gap < 10 else gap * 5 // 11
-
-
-@step
-def sort(items: Ints) -> None:
-    gap = next_gap(len(items))
-    while gap:
-        for k in range(gap, len(items)):
-            item, at = items[k], k
-            while at >= gap and items[at - gap] > item:
-                items[at] = items[at - gap]
-                at -= gap
-            items[at] = item
-        gap = next_gap(gap)
 
 
 @kernel

@@ -13,7 +13,7 @@ from tidemine.baskets import NO_CHANGE, Baskets, Bools, Delta, Ints, Longs, Word
 from tidemine.jit import in_place_kernel, step, view
 from tidemine.mining.arrays import Codes, Records, grown, record, resized
 from tidemine.mining.bits import bit
-from tidemine.mining.lanes import prefetch
+from tidemine.mining.cache import prefetch
 
 NO_BITMAP = 0
 """Items with no bitmap of their own all write to this one, which spares a test."""

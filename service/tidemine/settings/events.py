@@ -1,14 +1,14 @@
 """How records and files become events: fields, filters, limits and file forms."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from tidemine.settings.mining import Count
 from tidemine.settings.paths import alternatives, parse_condition
-from tidemine.settings.window import Duration, TransactionLimit
+from tidemine.settings.window import FUTURE_TOLERANCE, Duration, TransactionLimit
 
 ITEMS = "items"
 EPOCH_UNITS = {"s": 9, "ms": 6, "us": 3, "ns": 0}
@@ -91,7 +91,7 @@ class EventSettings(TransactionLimit):
     one path mean any of them."""
     exclude_item: Annotated[tuple[str, ...], Repeatable] = ()
     """Leave this item out of every transaction."""
-    future_tolerance: Duration = timedelta(minutes=5)
+    future_tolerance: Duration = FUTURE_TOLERANCE
     """An event further ahead of the clock than this is refused."""
     max_record_bytes: Count = 8 * 2**20
     """Largest record, or line of a file."""

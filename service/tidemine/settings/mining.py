@@ -55,7 +55,7 @@ def share(value: object) -> Fraction:
 def _lift(value: object) -> Fraction:
     ratio = _exact(value)
     if ratio is None or ratio < 0:
-        raise ValueError(f"must be a number from 0 up, such as 1.5, not {value!r}")
+        raise ValueError(f"must be a number from 0 to 1e18, such as 1.5, not {value!r}")
     return ratio
 
 

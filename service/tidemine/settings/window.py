@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from tidemine.settings.mining import Count
 
+FUTURE_TOLERANCE = timedelta(minutes=5)
 MICROSECOND = timedelta(microseconds=1)
 
 _UNITS = {

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function, voidptr_t
+from numba.core.cgutils import voidptr_t
 from numba.extending import intrinsic
 
 from tidemine.baskets import Bytes
 from tidemine.jit import step
+from tidemine.mining.cache import prefetch_address
 
 KINDS = np.array([id(list), id(tuple), id(str), id(int), id(None)], np.int64)
 """To be passed in: a kernel that named this array would cache one process's addresses."""
@@ -73,25 +73,12 @@ def _bytes_at(_context: Any, _address: Any, _length: Any) -> Any:
     return types.uint8[::1](types.int64, types.int64), emit
 
 
-def _prefetch(_context: Any, _address: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        flag = ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [voidptr_t, flag, flag, flag])
-        function = get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        # To be read, kept in every level of the cache, and data.
-        flags = [flag(0), flag(3), flag(1)]
-        builder.call(function, [builder.inttoptr(arguments[0], voidptr_t), *flags])
-
-    return types.void(types.int64), emit
-
-
 type_of: Callable[[int], int] = intrinsic(_type_of)
 bytes_at: Callable[[int, int], Bytes] = intrinsic(_bytes_at)
-prefetch: Callable[[int], None] = intrinsic(_prefetch)
 
 
 @step
 def fetch(value: int) -> None:
     """Start to bring an object into the processor's cache."""
-    prefetch(value)
-    prefetch(value + 63)  # a str's text begins in its first 64 bytes
+    prefetch_address(value)
+    prefetch_address(value + 63)  # a str's text begins in its first 64 bytes

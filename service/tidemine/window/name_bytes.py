@@ -5,6 +5,7 @@ from numpy import uint64
 
 from tidemine.baskets import Bytes, Ints, Item, Longs
 from tidemine.jit import object_kernel
+from tidemine.mining.cache import prefetch_address
 from tidemine.window import cpython
 
 _AHEAD = 16
@@ -38,7 +39,7 @@ def _join(names: int, ids: Ints, terminator: int, length: Longs) -> tuple[Bytes,
         size += length[0] + 1
     joined, at = np.empty(size, np.uint8), 0
     for i in range(len(ids)):
-        cpython.prefetch(addresses[min(i + _AHEAD, len(ids) - 1)])
+        prefetch_address(addresses[min(i + _AHEAD, len(ids) - 1)])
         text = cpython.bytes_at(addresses[i], lengths[i])
         for k in range(len(text)):
             joined[uint64(at + k)] = text[k]

@@ -26,8 +26,9 @@ from tidemine.events.hashing import (
     text_key,
 )
 from tidemine.jit import in_place_kernel, object_kernel, routine, step
+from tidemine.mining.cache import prefetch_address
 from tidemine.window import cpython
-from tidemine.window.cpython import INT, LIST, NONE, STR, TUPLE, prefetch, type_of
+from tidemine.window.cpython import INT, LIST, NONE, STR, TUPLE, type_of
 
 BLANK, UNSETTLED = -1, -2
 """In place of an id: no name, and a value that has to be cleaned first."""
@@ -108,7 +109,7 @@ def _measure(lists: int, picks: Ints, kinds: Longs, offsets: Longs) -> int:
     offsets[0] = total = 0
     for row in range(len(offsets) - 1):
         if row + _AHEAD < len(offsets) - 1:
-            prefetch(cpython.list_item(lists, row + _AHEAD))
+            prefetch_address(cpython.list_item(lists, row + _AHEAD))
         inner, size = cpython.list_item(lists, row), -1
         if type_of(inner) == kinds[LIST]:
             size = cpython.list_size(inner)
@@ -146,8 +147,8 @@ def _number_run(
         cpython.fetch(objects[uint64(min(start + k + _AHEAD, len(objects) - 1))])
         key = _key_of(table, objects[uint64(start + k)])
         slot = home(slots, key, table.seed)
-        prefetch(slots.ctypes.data + slots.strides[0] * slot)
-        prefetch(slots.ctypes.data + slots.strides[0] * (slot + 1))
+        prefetch_address(slots.ctypes.data + slots.strides[0] * slot)
+        prefetch_address(slots.ctypes.data + slots.strides[0] * (slot + 1))
         scratch[k, 0], scratch[k, 1], scratch[k, 2] = key
         scratch[k, 3] = slot
     # A hashed key is checked against its name, which is one more object to wait for.

@@ -16,6 +16,7 @@ from tidemine.mining.closed.tree import (
     widen,
 )
 from tidemine.mining.lanes import EVERY_LANE, LANES, load, where_equal
+from tidemine.mining.sorting import sort
 from tidemine.mining.store import Index, transaction
 
 _ANCHOR_CELLS = 7 * LANES
@@ -68,7 +69,7 @@ def _write_ranks(index: Index, tree: Tree, results: Results, changes: Changes, s
             changes.ranks[end] = tree.rank_of[item]
             end += tree.rank_of[item] != UNRANKED
         changes.ranks[start - 1] = end - start
-        _sort(changes.ranks[start:end])
+        sort(changes.ranks[start:end])
         for rank in changes.ranks[start:end]:
             changes.due[rank] += 2
         if not index.alive[slot]:
@@ -111,19 +112,3 @@ def _rank(index: Index, tree: Tree, item: int) -> None:
     set_cell(tree, node, 0, index.by_item[item].count, index.by_item[item].count)
     tree.rank_of[item] = used.ranks
     used.ranks += 1
-
-
-@step
-def _sort(ranks: Codes) -> None:
-    """Shell sort, which on a short list is insertion sort."""
-    gap = 1
-    while 40 * gap < len(ranks):
-        gap = 3 * gap + 1
-    while gap:
-        for k in range(gap, len(ranks)):
-            rank, at = ranks[k], k
-            while at >= gap and ranks[at - gap] > rank:
-                ranks[at] = ranks[at - gap]
-                at -= gap
-            ranks[at] = rank
-        gap //= 3

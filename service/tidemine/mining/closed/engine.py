@@ -20,6 +20,7 @@ _SPARE_CELLS = 1 << 24
 _MOST_COUNTERS = 1 << 25
 _LARGEST_CHANGE = 1 << 19
 """Masks grow with the change, so past this many transactions a new tree takes less memory."""
+_DEAL, _PAIR, _SEARCH = range(3)
 
 
 class ClosedEngine:
@@ -92,7 +93,7 @@ class ClosedEngine:
             added = self._start_survey(min_count)
         elif min_count > 2 * self._reach:
             state["reach"] = self._reach = min_count * 3 // 4
-        for stage in range(3):
+        for stage in (_DEAL, _PAIR, _SEARCH):
             while (outcome := self._run(stage, added, changed)) == NO_ROOM:
                 self._make_room()
             if outcome != DONE:
@@ -101,9 +102,9 @@ class ClosedEngine:
 
     def _run(self, stage: int, added: Codes, changed: Codes) -> int:
         index, (tree, results, scratch, changes) = self._store.index, self._parts
-        if stage == 0:
+        if stage == _DEAL:
             return deal(index, tree, results, changes, added, changed)
-        if stage == 1:
+        if stage == _PAIR:
             return find_partners(index, tree, scratch, changes, self._sketch)
         return search(index, tree, results, scratch, changes)
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from tidemine.baskets import Ints
 from tidemine.jit import in_place_kernel, step
+from tidemine.mining.cache import prefetch
 from tidemine.mining.closed.changes import next_due
 from tidemine.mining.closed.tree import (
     DONE,
@@ -35,7 +36,7 @@ from tidemine.mining.closed.tree import (
     widen,
 )
 from tidemine.mining.counting import companions, is_dense, occurrences, tally
-from tidemine.mining.lanes import LANES, prefetch
+from tidemine.mining.lanes import LANES
 from tidemine.mining.store import NO_BITMAP, Index
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from tidemine.jit import step
 from tidemine.mining.bits import lowest_bit
+from tidemine.mining.cache import prefetch
 from tidemine.mining.closed.masks import fold
 from tidemine.mining.closed.tree import (
     EARLIER,
@@ -17,7 +18,7 @@ from tidemine.mining.closed.tree import (
     count_of,
     padded,
 )
-from tidemine.mining.lanes import EVERY_LANE, LANES, load, prefetch, where_equal
+from tidemine.mining.lanes import EVERY_LANE, LANES, load, where_equal
 
 _CELLS_AHEAD = 160
 """So much of a row is asked for before it is read. The processor foresees the rest."""

@@ -23,7 +23,8 @@ import numpy as np
 from tidemine.baskets import Bools, Ints, Longs
 from tidemine.jit import step, view
 from tidemine.mining.arrays import Codes, Records, grown, record
-from tidemine.mining.lanes import LANES, load, prefetch, spread, store
+from tidemine.mining.cache import prefetch
+from tidemine.mining.lanes import LANES, load, spread, store
 
 NONE = -1
 EARLIER = -2
