@@ -15,7 +15,7 @@ import orjson
 from benchmarks.common import CASES, dataset, heading, line, mean_line, timed
 from tidemine import Miner
 from tidemine.mining.report import Report
-from tidemine.stream.encoding import encode
+from tidemine.stream.encoding import encode_parts
 from tidemine.stream.messages import Header, Results, WindowFacts
 
 PEER_SAMPLES = 3
@@ -71,7 +71,8 @@ def flushes(baskets, window, step, most=None, **settings):
         mining, snapshot = timed(miner.update, batch)
         rules, report = timed(Report, snapshot, sent)
         diff, results = timed(_diff, report, sent, step)
-        yield end, snapshot.min_count, (mining, rules, diff, timed(encode, results, 900_000)[0])
+        encoding, _ = timed(encode_parts, results, b"", 900_000)
+        yield end, snapshot.min_count, (mining, rules, diff, encoding)
         sent = report
 
 
@@ -114,7 +115,7 @@ def whole_flush():
         ours, note = stages(runs)
         note += f"; script {mean(seconds) * 1e3:.0f}"
         if cuts:
-            note += f" with rules cut to {min(cuts)}+ items in {len(cuts)}/{PEER_SAMPLES} windows"
+            note += f" with rules cut to {min(cuts)} items or more in {len(cuts)}/{PEER_SAMPLES} windows"
         ratios.append(mean(seconds) * 1e3 / ours)
         line(f"{name} {window:,} at {support}", ratios[-1], 10, note=note)
     mean_line(ratios)

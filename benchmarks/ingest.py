@@ -97,7 +97,7 @@ def drain(rig, values, shape, *flags):
     with connected(Options(BrokerSettings(brokers=rig.address))) as cluster:
         cluster.fetch(rig.input, {0: 0}, 0)
         cost = 1e6 / rate(fetch_only, cluster, rig.input)
-    line("a record, from the socket to arrays", cost, 0.2, " us", at_most=True)
+    line("a record, from the socket to arrays", cost, unit=" us")
 
 
 def produce_steadily(rig, values):

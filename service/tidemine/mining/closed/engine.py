@@ -18,6 +18,7 @@ _CELLS_A_RESULT = 64
 _SPARE_CELLS = 1 << 24
 """With the former, the most memory that the tree may take, in four-byte cells."""
 _MOST_COUNTERS = 1 << 25
+_SMALL_CHANGE = 256
 _LARGEST_CHANGE = 1 << 19
 """Masks grow with the change, so past this many transactions a new tree takes less memory."""
 _DEAL, _PAIR, _SEARCH = range(3)
@@ -118,9 +119,9 @@ class ClosedEngine:
     def _start_survey(self, min_count: int) -> Codes:
         """Prepare to count all pairs afresh. Returns the items that need ranks, commonest first."""
         counts, state = self._store.counts, self._state
-        # A threshold that has fallen once is likely to fall again.
-        fell = min_count < self._reach
-        self._reach = max(min_count * 4 // 5, min(min_count, 2)) if fell else min_count
+        # A threshold that slips a little is likely to slip again.
+        slipped = self._reach * 7 // 8 <= min_count < self._reach
+        self._reach = max(min_count * 4 // 5, min(min_count, 2)) if slipped else min_count
         items = np.flatnonzero(counts >= self._reach)
         items = items[np.argsort(-counts[items], kind="stable")]
         entries = int(counts[items].sum())
@@ -139,6 +140,8 @@ class ClosedEngine:
         self._parts = make_room(self._parts, len(self._store.index.by_item), self._first_room)
 
     def _is_worn(self, changes: int) -> bool:
-        """Whether the change is most of the window, or the tree mostly not what was built."""
+        """Whether the slide is over a fifth of the window, or the tree mostly not as built."""
         is_cluttered = changes > 0 and self._used["cells"] > 4 * self._built_cells + (1 << 16)
-        return bool(is_cluttered or changes > min(self._store.size, _LARGEST_CHANGE))
+        size = self._store.size
+        most = min(size, _LARGEST_CHANGE, max(size * 2 // 5, _SMALL_CHANGE))
+        return bool(is_cluttered or changes > most)

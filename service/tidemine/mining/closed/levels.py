@@ -104,6 +104,13 @@ def _count_new_columns(index: Index, tree: Tree, scratch: Scratch, known: int) -
     for column, child in enumerate(children):
         columns[found], scratch.picked[found] = column, items[column]
         found += child >= 0
+    if level.whole_words and found < len(items) - known:
+        # One pass over the masks counts a column with all the others: take the shorter list.
+        for old in columns[:found]:
+            count_whole(scratch.masks, level.whole, level.whole_words, stride, old, sums)
+            for new in range(known, len(items)):
+                set_cell(tree, children[old], new, sums[new], count_of(tree, level.node, old))
+        return
     for new in range(known, len(items)):
         if level.whole_words:
             count_whole(scratch.masks, level.whole, level.whole_words, stride, new, sums)
