@@ -115,7 +115,7 @@ def whole_flush():
         ours, note = stages(runs)
         note += f"; script {mean(seconds) * 1e3:.0f}"
         if cuts:
-            note += f" with rules cut to {min(cuts)} items or more in {len(cuts)}/{PEER_SAMPLES} windows"
+            note += f" with rules cut at {min(cuts)}+ items in {len(cuts)}/{PEER_SAMPLES} windows"
         ratios.append(mean(seconds) * 1e3 / ours)
         line(f"{name} {window:,} at {support}", ratios[-1], 10, note=note)
     mean_line(ratios)

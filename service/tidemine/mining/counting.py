@@ -11,6 +11,7 @@ from tidemine.mining.store import NO_BITMAP, Index, transaction
 
 _WORDS_A_STEP = 4
 """Roughly how many bitmap words are combined in the time that one list entry takes."""
+_RANKS_AT_ONCE = 2048
 
 
 def count(index: Index, itemsets: Baskets) -> Ints:
@@ -102,17 +103,22 @@ def companions(
 ) -> int:
     """Count an itemset with each item below a rank, into zeroed counts by rank.
 
-    Lists the ranks that occur, and returns how many. The count at `rank` itself means nothing.
+    Lists the ranks that occur, and returns how many.
     """
-    slots, found = occurrences(index, itemset), 0
-    counts[rank] = 1
-    for k, slot in enumerate(slots):
-        _fetch_ahead(index, slots, k)
-        for item in transaction(index, slot):
-            other = seen[found] = min(np.uint32(rank_of[item]), np.uint32(rank))
+    slots, ranks, found, k = occurrences(index, itemset), index.marks, 0, 0
+    while k < len(slots):
+        # Most items are passed over, which is quicker in a loop of its own.
+        kept = 0
+        while k < len(slots) and kept < min(len(ranks) - rank, _RANKS_AT_ONCE):
+            _fetch_ahead(index, slots, k)
+            for item in transaction(index, slots[k]):
+                ranks[np.uint64(kept)] = rank_of[item]
+                kept += rank_of[item] < rank
+            k += 1
+        for other in ranks[:kept]:
+            seen[np.uint64(found)] = other
             found += counts[other] == 0
             counts[other] += 1
-    counts[rank] = 0
     return found
 
 

@@ -134,7 +134,7 @@ def make_room(parts: Parts, item_count: int, least: int) -> Parts:
     tree, results, scratch, changes = parts
     want = dict(zip(_SIZES.names or (), tree.used.item(1), strict=True))
     want = {name: max(size, least) for name, size in want.items()}
-    cells = grown(tree.cells, (max(want["cells"], 32 * least) + LANES - 1) & -LANES)
+    cells = grown(tree.cells, (max(want["cells"], 96 * least) + LANES - 1) & -LANES)
     roots, counts = grown(tree.roots, want["ranks"]), grown(results.counts, want["results"])
     depth = int(tree.used[1]["depth"]) + 16
     rank_of = grown(tree.rank_of, item_count, UNRANKED)
