@@ -1,5 +1,8 @@
 """SCRAM over TLS, and a user with few rights."""
 
+import socket
+from types import SimpleNamespace
+
 import pytest
 from confluent_kafka.admin import (
     AclBinding,
@@ -11,6 +14,7 @@ from confluent_kafka.admin import (
 
 from tests.broker import USERS
 from tests.kafka.harness import until
+from tidemine.kafka import internals
 
 pytestmark = pytest.mark.xdist_group("kafka")
 
@@ -74,3 +78,13 @@ def test_a_user_who_may_not_create_topics_is_told_which_to_ask_for(own_rig, brok
     rig.start(*FLAGS, *login("bob"), brokers=broker.secure_address)
     rig.await_input()
     assert until(rig.messages, "a flush")[0]["window"]["size"] == 1
+
+
+def test_an_answer_that_comes_with_the_hang_up_is_kept():
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.sendall(b"refused")
+        theirs.shutdown(socket.SHUT_WR)
+        transport = SimpleNamespace(_sock=ours)
+        assert internals.KafkaSSLTransport._sock_recv(transport) == (b"refused", None)
+        assert "disconnected" in str(internals.KafkaSSLTransport._sock_recv(transport)[1])

@@ -5,6 +5,7 @@ from typing import Any
 
 from kafka import errors
 from kafka.net.compat import KafkaNetClient
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from kafka.protocol.consumer import FetchRequest
 from kafka.structs import OffsetAndMetadata, TopicPartition
 
@@ -17,6 +18,24 @@ Waitable = Callable[[float], bool]
 _READ_COMMITTED = 1
 _LAST_FETCH_BY_NAME = 12
 _WORTH_A_ROUND_TRIP = 256 << 10
+
+
+def _keep_last_words(transport: Any) -> None:
+    """The client drops what it reads together with the end of a connection.
+
+    A broker that refuses a login says why and hangs up at once, so the reason was often lost.
+    """
+    receive = transport._sock_recv
+
+    def received(self: Any) -> tuple[bytes, Exception | None]:
+        data, error = receive(self)
+        return data, None if data else error  # The next read meets the end again.
+
+    transport._sock_recv = received
+
+
+_keep_last_words(KafkaTCPTransport)
+_keep_last_words(KafkaSSLTransport)
 
 
 def connect(client: Any, options: Options, **extra: Any) -> Any:
