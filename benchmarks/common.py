@@ -10,8 +10,12 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import fim
+import numpy as np
+import pandas as pd
 
 from tests.oracle import read_dat
+from tidemine.baskets import Baskets
+from tidemine.events.batch import Events
 
 CASES = [
     ("bms1", 30_000, "0.1%"),
@@ -35,6 +39,12 @@ def dataset(name):
     baskets = read_dat(data_folder() / f"{name}.dat")
     gc.freeze()
     return baskets
+
+
+def events_of(baskets):
+    codes, names = pd.factorize(np.array([item for basket in baskets for item in basket], object))
+    offsets = np.cumsum([0, *map(len, baskets)])
+    return Events(Baskets(offsets, codes.astype(np.int32)), names.tolist())
 
 
 @contextmanager

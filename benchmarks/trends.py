@@ -2,14 +2,11 @@
 
 import time
 import tracemalloc
-from itertools import chain
 
 import numpy as np
 
-from benchmarks.common import dataset, heading, line
-from tidemine.baskets import Baskets
+from benchmarks.common import dataset, events_of, heading, line
 from tidemine.cli.compiling import compile_all
-from tidemine.events.batch import Events
 from tidemine.settings.job import JobSettings
 from tidemine.stream.job import Job
 from tidemine.stream.ports import Intake, StillClock
@@ -39,7 +36,10 @@ def compare():
     for name, window, support in CASES:
         baskets, step = dataset(name), window // 100
         ends = range(2 * window, 2 * window + FLUSHES * step, step)
-        batches = [_events(baskets[: 2 * window]), *(_events(baskets[e : e + step]) for e in ends)]
+        batches = [
+            events_of(baskets[: 2 * window]),
+            *(events_of(baskets[e : e + step]) for e in ends),
+        ]
         jobs = [JobSettings(window=window, min_support=support, compare=on) for on in (False, True)]
         runs = [[_seconds(job, batches) for job in jobs] for _ in range(REPEATS)]
         plain, both = np.min(runs, axis=0) * 1000 / FLUSHES
@@ -49,12 +49,6 @@ def compare():
         plain, both = (_peak(job, batches) / 1e6 for job in jobs)
         note = f"{both:.1f} MB against {plain:.1f}"
         line(f"{label}, memory", both / plain, TARGET, note=note, at_most=True)
-
-
-def _events(baskets):
-    names, codes = np.unique([*map(str, chain.from_iterable(baskets))], return_inverse=True)
-    offsets = np.cumsum([0, *map(len, baskets)])
-    return Events(Baskets(offsets, codes.astype(np.int32)), names.tolist())
 
 
 def _seconds(settings, batches):

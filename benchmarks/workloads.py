@@ -14,11 +14,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-from benchmarks.common import data_folder, dataset, heading, line, remine, timed
+from benchmarks.common import data_folder, dataset, events_of, heading, line, remine, timed
 from benchmarks.scale import MILLION, as_events, run_job, zipf
 from benchmarks.slides import compare
 from tidemine import Miner
-from tidemine.baskets import Baskets
 from tidemine.cli.groceries import grocery_baskets
 from tidemine.events.batch import Events, Labels
 from tidemine.events.files import open_events
@@ -75,16 +74,10 @@ def windows():
         line(f"then retune to a count of {count}", peer / ours, note=f"{ours * 1e3:.2f} ms")
 
 
-def _events(baskets):
-    codes, names = pd.factorize(np.array([item for basket in baskets for item in basket], object))
-    offsets = np.cumsum([0, *map(len, baskets)])
-    return Events(Baskets(offsets, codes.astype(np.int32)), names.tolist())
-
-
 def segments():
     heading("500 segments of 1,000 at 1%: whole flushes against re-mining those that changed")
     count, window, baskets = 500, 1_000, dataset("retail")
-    random, pool = np.random.default_rng(1), _events(baskets)
+    random, pool = np.random.default_rng(1), events_of(baskets)
     names = [f"shop-{n}" for n in range(count)]
     peer = np.mean([remine(baskets[at : at + window], 10) for at in range(0, 80_000, 4_000)])
     settings = {"window": window, "min_count": 10, "segment_field": "shop", "snapshot_every": "1h"}
