@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.baskets import NO_BASKETS, Baskets, Ints, Item, Longs
+from tidemine.baskets import NO_BASKETS, NO_CHANGE, Baskets, Ints, Item, Longs
 from tidemine.jit import in_place_kernel, step
 from tidemine.mining.arrays import NO_CODES, Codes, Records, record
 from tidemine.mining.closed.engine import ClosedEngine
 from tidemine.mining.counting import occurrences, tally
+from tidemine.mining.engine import Slide
 from tidemine.mining.patterns import Patterns
 from tidemine.mining.store import Index, Store
 from tidemine.mining.table import Table
@@ -55,10 +56,8 @@ def focus(store: Store, names: Sequence[Item], settings: MiningSettings) -> tupl
     ids, items = np.unique(holding.items, return_inverse=True)
     own_names = [names[item] for item in ids.tolist()]
     part = Store.of(Baskets(holding.offsets, items.astype(np.int32)), len(ids))
-    engine = ClosedEngine(part)
-    steering = Steering(part, engine, _in_counts(settings, store.size))
-    min_count, limited = steering.follow(NO_CODES, NO_CODES, False, own_names)
-    table = engine.table(own_names)
+    steering = Steering(part, ClosedEngine(part), _in_counts(settings, store.size))
+    table, min_count, limited = steering.follow(Slide(NO_CHANGE, NO_CODES, own_names))
     table = table._replace(item_ids=ids[table.item_ids])
     patterns = Patterns(table, store.size, min_count, settings)
     if settings.rules != "none":

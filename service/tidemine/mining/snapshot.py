@@ -22,6 +22,7 @@ from tidemine.settings.trends import StabilitySettings, TrendSettings
 from tidemine.settings.validation import validated
 
 if TYPE_CHECKING:
+    from tidemine.mining.concepts.lattice import Lattice
     from tidemine.mining.trends.comparison import Comparison
     from tidemine.mining.trends.results import Trends
     from tidemine.mining.trends.stability import Ages, Past, Stable
@@ -206,6 +207,10 @@ class Snapshot(Recommending):
         asked = validated(StabilitySettings, given, lambda name: name.replace("stable", "flushes"))
         return past.stable(self._now, self.rules(), asked.stable or 0, float(asked.tolerance))
 
+    def lattice(self) -> "Lattice":
+        """The closed itemsets as a concept lattice: parents, children, meet, join and closure."""
+        return self._lattice
+
     def moves_since(self, other: "Snapshot") -> Moves:
         return self._moves if other._now is self._before else self._now.moves_since(other._now)
 
@@ -213,6 +218,12 @@ class Snapshot(Recommending):
         return (
             f"Snapshot(size={self.size}, min_count={self.min_count}, closed={len(self.closed())})"
         )
+
+    @cached_property
+    def _lattice(self) -> "Lattice":
+        from tidemine.mining.concepts.lattice import Lattice
+
+        return Lattice(self)
 
     @cached_property
     def _moves(self) -> Moves:

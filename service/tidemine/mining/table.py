@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tidemine.baskets import Baskets, Ints, Item
+import numpy as np
+
+from tidemine.baskets import NO_BASKETS, Baskets, Ints, Item
 
 
 class Table(NamedTuple):
@@ -17,3 +19,7 @@ class Table(NamedTuple):
     """It may grow, but a name never changes its place."""
     item_ids: Ints
     """For each name, the window's id for that item."""
+
+
+_NONE = np.zeros(0, np.int32)
+NO_TABLE = Table(NO_BASKETS, _NONE, _NONE, (), _NONE)

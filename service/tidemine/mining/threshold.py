@@ -12,7 +12,7 @@ import numpy as np
 
 from tidemine.baskets import Ints, Item
 from tidemine.mining.arrays import NO_CODES, Codes
-from tidemine.mining.closed.engine import ClosedEngine
+from tidemine.mining.engine import Mined, Search, Slide
 from tidemine.mining.results import has_length
 from tidemine.mining.store import Store
 from tidemine.settings.mining import MiningSettings
@@ -31,10 +31,14 @@ class Threshold(NamedTuple):
 
 
 class Steering:
-    def __init__(self, store: Store, engine: ClosedEngine, settings: MiningSettings) -> None:
-        self._store, self._engine, self._limit = store, engine, settings.max_itemsets
-        self._lengths = settings if settings.limits_length else None
+    def __init__(self, store: Store, engine: Search, settings: MiningSettings) -> None:
+        self._store, self._engine = store, engine
         self._names: Sequence[Item] = ()
+        self.retune(settings)
+
+    def retune(self, settings: MiningSettings) -> None:
+        self._limit = settings.max_itemsets
+        self._lengths = settings if settings.limits_length else None
         support = settings.min_support
         self._support = support.as_integer_ratio() if support else (0, 1)
         is_given = support or settings.min_count
@@ -47,11 +51,13 @@ class Steering:
         self._too_low = 0
         """A threshold known to overflow. Adding transactions cannot change that."""
 
-    def follow(
-        self, changed: Codes, added: Codes, has_removals: bool, names: Sequence[Item]
-    ) -> Threshold:
-        """Bring the engine up to date with a change to the store."""
-        self._names = names
+    def follow(self, slide: Slide) -> Mined:
+        delta, changed, self._names = slide
+        added, has_removals = delta.added.items.view(np.uint32), len(delta.removed_serials) > 0
+        min_count, limited = self._steer(changed, added, has_removals)
+        return Mined(self._engine.table(self._names), min_count, limited)
+
+    def _steer(self, changed: Codes, added: Codes, has_removals: bool) -> Threshold:
         least = max(self._least, -(-self._support[0] * self._store.size // self._support[1]))
         if has_removals:
             self._too_low = 0

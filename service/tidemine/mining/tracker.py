@@ -8,23 +8,41 @@ from tidemine.baskets import NO_CHANGE, Baskets, Delta, Item
 from tidemine.errors import SettingsError
 from tidemine.mining.closed.engine import ClosedEngine
 from tidemine.mining.counting import count
+from tidemine.mining.engine import Engine, Slide
 from tidemine.mining.focus import focus
 from tidemine.mining.patterns import Patterns
 from tidemine.mining.recommend.pairs import PairCounter
 from tidemine.mining.recommend.recommender import Recommender
 from tidemine.mining.snapshot import Snapshot
 from tidemine.mining.store import Store
+from tidemine.mining.table import NO_TABLE
 from tidemine.mining.threshold import Steering
 from tidemine.settings.mining import MiningSettings
+
+
+def engine_for(store: Store, settings: MiningSettings) -> Engine:
+    """Each is imported only if it is wanted, so that no other job loads or compiles its kernels."""
+    if settings.engine == "maximal":
+        from tidemine.mining.maximal.engine import MaximalEngine
+
+        return MaximalEngine(store, settings)
+    if settings.engine == "lattice":
+        from tidemine.mining.lattice.engine import LatticeEngine
+
+        return LatticeEngine(store, settings)
+    if settings.shards > 1:
+        from tidemine.mining.shards.search import ShardedSearch
+
+        return Steering(store, ShardedSearch(store, settings), settings)
+    return Steering(store, ClosedEngine(store), settings)
 
 
 class Tracker:
     def __init__(self, settings: MiningSettings) -> None:
         self._store, self._settings = Store(), settings
-        self._engine = ClosedEngine(self._store)
-        self._steering = Steering(self._store, self._engine, settings)
+        self._engine = engine_for(self._store, settings)
         self._names: Sequence[Item] = ()
-        self._last = Patterns(self._engine.table(()), 0, 1)
+        self._last = Patterns(NO_TABLE, 0, 1)
         self._pairs = PairCounter(settings.max_pairs) if settings.recommend else None
 
     @property
@@ -38,13 +56,11 @@ class Tracker:
         Past `max_itemsets`, the snapshot is `limited`, and exact for its higher `min_count`.
         """
         changed, self._names = self._store.apply(delta, len(names)), names
-        added, has_removals = delta.added.items.view(np.uint32), len(delta.removed_serials) > 0
         before = self._last
         if self._settings.required:
             self._last, limited = focus(self._store, names, self._settings)
         else:
-            min_count, limited = self._steering.follow(changed, added, has_removals, names)
-            table = self._engine.table(names)
+            table, min_count, limited = self._engine.follow(Slide(delta, changed, names))
             self._last = Patterns(table, self._store.size, min_count, self._settings, before)
         # Against an empty table, everything has emerged: no need to hold on to a whole window.
         kept = NO_CHANGE if before.is_blank else delta
@@ -64,10 +80,15 @@ class Tracker:
             raise SettingsError("recommend=True must be given when the miner is made")
         else:
             self._pairs.limit = settings.max_pairs
-        if settings.required:
-            # It would miss the changes that come meanwhile.
-            self._engine = ClosedEngine(self._store)
-        self._settings, self._steering = settings, Steering(self._store, self._engine, settings)
+        before, self._settings = self._settings, settings
+        # With required items the engine is not used, and misses the changes that come meanwhile.
+        if settings.required or (settings.engine, settings.shards) != (
+            before.engine,
+            before.shards,
+        ):
+            self._engine = engine_for(self._store, settings)
+        else:
+            self._engine.retune(settings)
         return self.update(NO_CHANGE, self._names)
 
     def count(self, item_ids: Sequence[int]) -> int:

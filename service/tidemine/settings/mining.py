@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from tidemine.settings.constraints import Constraints
 from tidemine.settings.constraints import Count as Count
 from tidemine.settings.recommend import RecommendSettings
+from tidemine.settings.shards import ShardSettings
 
 RuleKind: TypeAlias = Literal["productive", "single", "all", "basis", "none"]
 Measure: TypeAlias = Literal[
@@ -59,7 +60,7 @@ def _lift(value: object) -> Fraction:
     return ratio
 
 
-class MiningSettings(RecommendSettings, Constraints):
+class MiningSettings(ShardSettings, RecommendSettings, Constraints):
     min_support: Annotated[Fraction, BeforeValidator(_support)] | None = None
     """Least share of the window that is frequent, as 0.01 or 1%."""
     min_count: Count | None = None
@@ -77,7 +78,7 @@ class MiningSettings(RecommendSettings, Constraints):
     rules: RuleKind = "productive"
     """Which rules to give: those that beat every simpler one, those with one consequent, all, or a
     basis from which all follow."""
-    engine: Literal["closed"] = "closed"
+    engine: Literal["closed", "maximal", "lattice"] = "closed"
     """How itemsets are kept."""
     max_itemsets: Count = 1_000_000
     """Most closed itemsets in a window. Past it, the threshold rises to one that fits."""

@@ -1,0 +1,51 @@
+"""What every engine takes and gives."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from tidemine.baskets import Delta, Ints, Item
+from tidemine.mining.arrays import Codes
+from tidemine.mining.table import Table
+from tidemine.settings.mining import MiningSettings
+
+
+class Slide(NamedTuple):
+    """A change that the store has already taken."""
+
+    delta: Delta
+    changed: Codes
+    """The store's slots of the removed transactions, and then of the added ones."""
+    names: Sequence[Item]
+
+
+class Mined(NamedTuple):
+    table: Table
+    min_count: int
+    limited: bool
+    """Whether `max_itemsets` raised the threshold."""
+
+
+class Engine(Protocol):
+    """Keeps the itemsets of a store. It is made on a store of any size, and hears every change."""
+
+    def follow(self, slide: Slide) -> Mined: ...
+
+    def retune(self, settings: MiningSettings) -> None:
+        """These hold from the next slide on, which may be empty."""
+
+
+class Search(Protocol):
+    """Keeps the closed itemsets from a given count up. `Steering` makes an engine of one."""
+
+    @property
+    def min_count(self) -> int:
+        """0 while it holds nothing."""
+
+    @property
+    def counts(self) -> Ints:
+        """Those of the table's rows, valid until the next update."""
+
+    def update(self, changed: Codes, added: Codes, min_count: int, limit: int) -> bool:
+        """False, with everything dropped, if there are more than `limit` results."""
+
+    def table(self, names: Sequence[Item]) -> Table: ...
