@@ -4,7 +4,6 @@ A command lives in the module of its name, and imports what is slow to load only
 """
 
 import gc
-import logging
 import sys
 from importlib import import_module
 from io import TextIOWrapper
@@ -12,6 +11,7 @@ from typing import Any
 
 import click
 
+from tidemine.cli.logs import FORMATS, start_logging
 from tidemine.cli.text import printable
 from tidemine.errors import TidemineError
 
@@ -52,20 +52,18 @@ class Commands(click.Group):
             raise Refusal(printable(str(error))) from None
 
 
-class _StandardError(logging.Handler):
-    """Looks the stream up for each line, since a live view swaps it to keep logs above itself."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        print(printable(self.format(record)), file=sys.stderr, flush=True)
-
-
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="tidemine")
-def tidemine() -> None:
+@click.option(
+    "--log-format",
+    type=click.Choice(FORMATS),
+    envvar="TIDEMINE_LOG_FORMAT",
+    help="Otherwise run, demo and feed log JSON when standard error is not a terminal.",
+)
+@click.pass_context
+def tidemine(context: click.Context, log_format: str | None) -> None:
     """Exact frequent itemsets and association rules over a sliding window of events."""
-    layout = "%(asctime)s %(levelname)s %(message)s"
-    logging.basicConfig(format=layout, datefmt="%Y-%m-%dT%H:%M:%S%z", handlers=[_StandardError()])
-    logging.getLogger("tidemine").setLevel(logging.INFO)
+    start_logging(context.invoked_subcommand, log_format)
 
 
 def main() -> None:
