@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+from tests.readonly import read_only
+
 PROGRAM = """
 import sys
 import numpy as np
@@ -14,9 +16,9 @@ print(taken.items.tolist(), "numba.np.linalg" in sys.modules)
 """
 
 
-def run(cache):
-    environment = os.environ | {"TIDEMINE_CACHE_DIR": str(cache)}
-    command = [sys.executable, "-c", PROGRAM]
+def run(cache, before=(), **variables):
+    environment = os.environ | {"TIDEMINE_CACHE_DIR": str(cache)} | variables
+    command = [*before, sys.executable, "-c", PROGRAM]
     return subprocess.check_output(command, env=environment, text=True).strip()
 
 
@@ -40,3 +42,12 @@ def test_only_our_own_long_unused_folders_are_removed(tmp_path):
 def test_kernels_run_where_nothing_can_be_cached(tmp_path):
     (tmp_path / "file").touch()
     assert run(tmp_path / "file" / "cache") == "[8, 9] True"
+
+
+def test_a_read_only_cache_is_loaded_from_and_a_miss_is_no_error(tmp_path):
+    portable = {"NUMBA_CPU_NAME": "generic"}
+    run(tmp_path, **portable)
+    with read_only(tmp_path) as before:
+        assert run(tmp_path, before, **portable) == "[8, 9] False"
+        assert run(tmp_path, before) == "[8, 9] True"
+    assert len(list(tmp_path.rglob("*.nbc"))) == 1

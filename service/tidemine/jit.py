@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserProvidedCacheLocator
 from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
@@ -50,32 +50,48 @@ def object_kernel(function: F) -> F:
     return _cached(function, nogil=False)
 
 
+class _Locator(UserProvidedCacheLocator):  # type: ignore[misc]
+    """numba's own pass over a folder that cannot be written, such as one built into an image."""
+
+    @classmethod
+    def from_function(cls, function: Any, path: str) -> "_Locator":
+        locator = cls(function, path)
+        locator._cache_path = str(_cache_folder(function.__module__))
+        return locator
+
+
+class _Storage(CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
+
+
 class _Cache(FunctionCache):  # type: ignore[misc]
     """Loads a kernel without first importing all that numba could compile, SciPy included.
 
     Compiled code needs only the runtime, and on a miss the compiler imports the rest by itself.
     """
 
+    _impl_class = _Storage
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             rtsys.initialize(context)
             return self._load_overload(signature, context)
-        except (AttributeError, TypeError, OSError):
+        except OSError:
+            return None
+        except (AttributeError, TypeError):
             # These are numba's private parts. Should they change, its own way is only slower.
             return super().load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        # On a read-only or full disk, the kernel still serves this process.
+        with suppress(OSError):
+            super().save_overload(signature, compiled)
 
 
 def _cached(function: F, nogil: bool = True, **options: bool) -> F:
     jit = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True, **options)
     compiled = jit(function)
-    folder = _cache_folder(function.__module__)
-    if folder is not None:
-        # numba reads this global as a cache is made; other users of numba keep their own.
-        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            compiled._cache = _Cache(function)
-        finally:
-            numba.config.CACHE_DIR = theirs
+    compiled._cache = _Cache(function)
     return cast(F, compiled)
 
 
@@ -99,10 +115,10 @@ def view(function: F) -> F:
 
 
 @cache
-def _cache_folder(module: str) -> Path | None:
-    """Where this version of a module's kernels is cached; None if nowhere is writable."""
+def _cache_folder(module: str) -> Path:
+    """Where this version of a module's kernels is cached. It may be read-only, or not be there."""
     modules = [module.removeprefix("tidemine.")]
-    digest = hashlib.sha256(os.environ.get("NUMBA_BOUNDSCHECK", "").encode())
+    digest = hashlib.sha256(f"{numba.__version__} {os.getenv('NUMBA_BOUNDSCHECK', '')}".encode())
     for name in modules:
         source, imports = _source(name)
         digest.update(source)
@@ -115,7 +131,7 @@ def _cache_folder(module: str) -> Path | None:
         else:
             folder.mkdir(parents=True)
             _remove_unused(root)
-    return folder if os.access(folder, os.W_OK) else None
+    return folder
 
 
 def _remove_unused(root: Path) -> None:
