@@ -71,7 +71,11 @@ def unpack(packed: bytes, position: int, aborted: Sequence[tuple[int, int]], roo
     starts, ends = bounds[rows] + _HEADER.itemsize, bounds[rows + 1]
     codecs = headers["attributes"][rows] & _CODEC
     if codecs.any():
-        bodies = _decompress(packed, starts, ends, codecs, room)
+        try:
+            bodies = _decompress(packed, starts, ends, codecs, room)
+        except Exception as error:  # Each codec's library has errors of its own.
+            cause = f"a batch after offset {position} cannot be decompressed ({error!r})"
+            raise InputError(cause) from None
         if len(bodies) < len(rows):
             headers, rows = headers[: rows[len(bodies)]], rows[: len(bodies)]
         sizes = np.array([len(body) for body in bodies], np.int64)

@@ -13,19 +13,22 @@ from tidemine.settings.window import FUTURE_TOLERANCE, Duration, TransactionLimi
 ITEMS = "items"
 EPOCH_UNITS = {"s": 9, "ms": 6, "us": 3, "ns": 0}
 """Each unit, as a power of ten of nanoseconds."""
+_LONGEST_PATH = 500
 
 InputFormat: TypeAlias = Literal["dat", "json", "jsonl", "csv", "tsv", "parquet"]
 Layout: TypeAlias = Literal["rows", "baskets", "onehot"]
 
 
 def _field(text: str) -> str:
+    if len(text) > _LONGEST_PATH:
+        raise ValueError(f"must have at most {_LONGEST_PATH} characters, not {len(text):,}")
     if not all(alternatives(text)):
         raise ValueError(f"must name a field, such as order.lines[].sku, not {text!r}")
     return text.strip()
 
 
 def _condition(text: str) -> str:
-    parse_condition(text)
+    _field(parse_condition(text).field)
     return text
 
 

@@ -15,6 +15,7 @@ from tidemine.window import state_chain
 from tidemine.window.layout import FOREVER, NEVER
 from tidemine.window.segments import Unsaved, Windows
 from tidemine.window.state_chain import Link
+from tidemine.window.state_checks import check_blocks
 from tidemine.window.state_format import (
     BLOCK_PREFIX,
     HEAD_KEY,
@@ -105,7 +106,9 @@ class Journal:
                 self._slots ^= 1 << slot
                 self._digest -= digest(held)
             return set()
-        chain = self._chains[window] = load(window, [entry.block for entry in found])
+        blocks = [entry.block for entry in found]
+        check_blocks(blocks, self._windows.sessions)
+        chain = self._chains[window] = load(window, blocks)
         for link, (_, slot, held) in zip(chain, found, strict=True):
             link.slot, link.keys, link.digest = slot, list(held), digest(held)
         return {key for link in chain for key in link.keys}
@@ -184,7 +187,7 @@ def _read_head(records: Records) -> Head | None:
         return None
     try:
         return msgspec.json.decode(unseal(HEAD_KEY, records)[0], type=Head)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, UnicodeError) as error:
         raise damaged(f"its head cannot be read ({error})") from None
 
 
@@ -195,14 +198,18 @@ def _read_blocks(head: Head, records: Records) -> dict[str | None, list[_Found]]
     unsealed = {slot: unseal(block_key(slot), records) for slot in slots}
     if sum(digest(held) for _, held in unsealed.values()) != head.digest:
         raise damaged("its blocks and its head are not from the same flush")
-    found = [
-        _Found(msgspec.msgpack.decode(payload, type=Block), slot, held)
-        for slot, (payload, held) in unsealed.items()
-    ]
+    found = [_Found(_decoded(payload), slot, held) for slot, (payload, held) in unsealed.items()]
     segments = defaultdict(list)
     for entry in sorted(found, key=lambda entry: entry.block.low):
         segments[entry.block.segment].append(entry)
     return segments
+
+
+def _decoded(payload: bytes) -> Block:
+    try:
+        return msgspec.msgpack.decode(payload, type=Block)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise damaged(f"a block cannot be read ({error})") from None
 
 
 def _gap(settings: WindowSettings) -> int | None:

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 from zlib import crc32
 
 import msgspec
@@ -12,6 +12,7 @@ import zstandard
 from tidemine.baskets import Ints, Item, Longs
 from tidemine.errors import StateError
 from tidemine.events.records import Spans
+from tidemine.window.layout import FOREVER, NEVER
 from tidemine.window.name_bytes import join_names
 
 FORMAT = 1
@@ -19,7 +20,7 @@ HEAD_KEY = b"head"
 BLOCK_PREFIX = b"block/"
 PART_BYTES = 850_000
 
-_NAME_END = 255
+NAME_END = 255
 _MAGIC = b"tide"
 _ENVELOPE = struct.Struct("<4sHII")
 """Magic, format, number of parts, checksum."""
@@ -28,20 +29,22 @@ Records: TypeAlias = Mapping[bytes, bytes | None]
 Column: TypeAlias = tuple[int, bytes]
 """The width of each integer in bytes, and the integers: signed and little-endian."""
 
+_Time: TypeAlias = Annotated[int, msgspec.Meta(ge=NEVER, lt=FOREVER)]
+
 NO_COLUMN: Column = (1, b"")
 
 
 class Head(msgspec.Struct):
-    blocks: str
+    blocks: Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]+\Z")]
     """In hexadecimal, a number whose bit n is set if block n is live."""
     digest: int
     """The sum of the checksums of the live blocks' records."""
-    now: int | None
-    latest: int | None
+    now: _Time | None
+    latest: _Time | None
     sessions: bool
     session_gap: int | None
     extra: dict[str, Any]
-    since: int | None = None
+    since: _Time | None = None
     """How far back the blocks of a time window are complete."""
 
 
@@ -105,12 +108,12 @@ def unpack_steps(column: Column, base: int) -> Longs:
 
 def pack_names(names: list[Item], ids: Ints) -> bytes:
     """Text in UTF-8, each name ended by the byte 255, which UTF-8 never uses."""
-    return join_names(names, ids, _NAME_END)
+    return join_names(names, ids, NAME_END)
 
 
 def unpack_names(packed: bytes) -> Spans:
     data = np.frombuffer(packed, np.uint8)
-    ends = np.flatnonzero(data == _NAME_END)
+    ends = np.flatnonzero(data == NAME_END)
     starts = np.concatenate([[0], ends + 1])[:-1]
     return Spans(data, starts, ends - starts)
 

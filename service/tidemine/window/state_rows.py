@@ -20,6 +20,7 @@ from tidemine.window.layout import (
     USED,
 )
 from tidemine.window.state_chain import Link, weigh
+from tidemine.window.state_checks import check_rows
 from tidemine.window.state_format import (
     Block,
     pack,
@@ -84,6 +85,7 @@ def load(window: Window, blocks: Sequence[Block]) -> list[Link]:
         written = int(weights.sum()) + len(removals[i])
         links.append(Link(block.low, block.high, int(weights[alive[i]].sum()), needed, written))
     window.log.cells[UNSAVED] = window.log.cells[NEXT_NUMBER] = blocks[-1].high
+    check_rows(window.log, len(window.items.names))
     reindex(window.log)
     return links
 
