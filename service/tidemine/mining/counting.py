@@ -177,11 +177,17 @@ def _intersect(index: Index, itemset: Codes, common: Words) -> None:
 
 @step
 def _list_of(index: Index, item: int) -> slice:
-    """An item's list, which may hold dead slots. Those at its head are dropped for good."""
+    """An item's list, which may hold dead slots. Those at its head are dropped for good.
+
+    Several threads may be here at once, so each steps through a copy, and stores only its end.
+    """
     slots = index.by_item[item]
-    while slots.start < slots.stop and not index.alive[index.postings[slots.start]]:
-        slots.start += 1
-    return slice(slots.start, slots.stop)
+    first = start = np.int64(slots.start)
+    while start < slots.stop and not index.alive[index.postings[start]]:
+        start += 1
+    if start != first:
+        slots.start = start
+    return slice(start, slots.stop)
 
 
 @step
