@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from tidemine.errors import SettingsError
 from tidemine.settings.events import EventSettings
+from tidemine.settings.http import HttpSettings as HttpSettings
 from tidemine.settings.mining import Count, MiningSettings
 from tidemine.settings.trends import TrendSettings
 from tidemine.settings.window import MICROSECOND, Duration, WindowSettings
@@ -39,23 +39,6 @@ def _topic_prefix(name: str) -> str:
     return name
 
 
-def host_and_port(address: str) -> tuple[str, int]:
-    """
-    >>> host_and_port("[::1]:80"), host_and_port("8000")
-    (('::1', 80), ('127.0.0.1', 8000))
-    """
-    host, _, port = address.rpartition(":")
-    if not port.isdecimal() or int(port) > 65535:
-        raise SettingsError(f"must be HOST:PORT, a port or off, not {address!r}")
-    return host.strip("[]") or "127.0.0.1", int(port)
-
-
-def _address(address: str) -> str:
-    if address != "off":
-        host_and_port(address)
-    return address
-
-
 class NameSettings(BaseModel):
     model_config = CONFIG
 
@@ -76,15 +59,6 @@ class FlushSettings(BaseModel):
     """A larger output message is cut into parts."""
 
 
-class HttpSettings(BaseModel):
-    model_config = CONFIG
-
-    http: Annotated[str, Field(coerce_numbers_to_str=True), AfterValidator(_address)] = (
-        "127.0.0.1:8000"
-    )
-    """Where to serve /metrics, /healthz and /readyz: HOST:PORT, or off."""
-
-
 class JobSettings(
     NameSettings, FlushSettings, EventSettings, TrendSettings, MiningSettings, WindowSettings
 ):
@@ -96,3 +70,8 @@ class JobSettings(
     def flushes_kept(self) -> int:
         """For stability, which only `mine` prints."""
         return 0
+
+    @property
+    def watched(self) -> tuple[tuple[str, ...], ...]:
+        """Itemsets to count at each flush, which only the commands that serve metrics have."""
+        return ()

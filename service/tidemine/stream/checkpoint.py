@@ -1,7 +1,7 @@
 """What the loop stores beside the windows, and the check that a job may go on from it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import timedelta
 from typing import Any, NamedTuple, Self, TypeAlias
 
@@ -11,6 +11,7 @@ from tidemine.errors import StateError
 from tidemine.settings.job import JobSettings, spell_duration
 from tidemine.settings.mining import MiningSettings
 from tidemine.settings.sources import flag
+from tidemine.settings.tuning import Tuning
 from tidemine.settings.validation import validated
 from tidemine.settings.window import WindowSettings
 from tidemine.window.segments import Windows
@@ -38,7 +39,7 @@ class Published(NamedTuple):
 @dataclass(slots=True)
 class Checkpoint:
     settings: dict[str, Any]
-    """As `describe` gives them."""
+    """Those in force, as `describe` gives them."""
     flush: int = 0
     offsets: dict[int, int] = field(default_factory=dict)
     marks: dict[int, int] = field(default_factory=dict)
@@ -46,6 +47,7 @@ class Checkpoint:
     """Whether the job has ever read a good event."""
     lost: int = 0
     segments: dict[str | None, Published] = field(default_factory=dict)
+    tuning: Tuning = field(default_factory=Tuning)
 
     def dump(self) -> dict[str, Any]:
         """Maps go as lists of pairs, since JSON's keys can be neither numbers nor null."""
@@ -57,6 +59,7 @@ class Checkpoint:
             "proven": self.proven,
             "lost": self.lost,
             "segments": [(name, tuple(last)) for name, last in self.segments.items()],
+            "tuning": asdict(self.tuning),
         }
 
     @classmethod

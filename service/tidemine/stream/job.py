@@ -1,14 +1,18 @@
 """A job's windows, miners and progress: all that one flush turns into one commit."""
 
 import logging
+from collections.abc import Mapping
 
+from tidemine.errors import SettingsError
 from tidemine.settings.job import JobSettings
+from tidemine.settings.tuning import Tuning
 from tidemine.stream.checkpoint import Checkpoint, Records, describe, window_options
+from tidemine.stream.desk import Desk, Unavailable
 from tidemine.stream.inflow import Inflow
 from tidemine.stream.lists import Mirror, Record
 from tidemine.stream.ports import Clock, Flush, Message, Summary
 from tidemine.stream.publisher import Publisher, empty
-from tidemine.window.segments import Change, Windows
+from tidemine.window.segments import Windows
 from tidemine.window.state import Journal, restore
 
 log = logging.getLogger(__name__)
@@ -41,12 +45,14 @@ class Job:
         self._mirror = mirror
         self._lists: list[Record] = []
         self._short_of_pairs: set[str | None] = set()
-        self.settings, self._pin_start, self._publish = settings, pin_start, publish
-        described = describe(settings, input_topic)
+        self._configured, self._pin_start, self._publish = settings, pin_start, publish
         found = Checkpoint.load(stored) if stored else None
+        tuning = _carried_over(found.tuning, settings) if found else Tuning()
+        self.settings = settings = tuning.applied_to(settings)
+        described = describe(settings, input_topic)
         if found:
             found.require_same_meaning(described)
-            found.settings = described
+            found.settings, found.tuning = described, tuning
         self.resumed = found is not None
         self._checkpoint = found or Checkpoint(described)
         self._windows, self._journal = _open_windows(settings, stored)
@@ -55,6 +61,9 @@ class Job:
         self._snapshot_due = self._next_warning = -float("inf")
         if found:
             self._catch_up()
+        self.desk = Desk(self.publisher.count)
+        if not self.publisher.segments:
+            self.desk.view = self.publisher.view()
 
     @property
     def offsets(self) -> dict[int, int]:
@@ -86,30 +95,62 @@ class Job:
         if not (news or taken or self._lists or self._must_commit_offsets()):
             return None
         summary = inflow.close(clock.wall())
-        messages = self._advance(changes, everyone, clock, summary) if news else []
+        messages = []
+        if news:
+            checkpoint.flush += 1
+            with summary.timing("mine"):
+                self.publisher.mine(changes)
+            messages = self._tell([change.segment for change in changes], everyone, clock, summary)
+        return self._seal(messages, summary, clock)
+
+    def tuning_for(self, changes: Mapping[str, object] | None) -> Tuning:
+        """Changes nothing, so the job goes on if it raises. None asks for what was configured."""
+        if self.inflow.on_hold:
+            raise Unavailable("nothing can be committed until the job has read a good record")
+        if changes is None:
+            return Tuning()
+        return self._checkpoint.tuning.changed(self._configured, changes)
+
+    def retune(self, tuning: Tuning, clock: Clock) -> Flush:
+        """The same windows under other settings, as snapshots. It must directly follow `flush`."""
+        checkpoint, publisher = self._checkpoint, self.publisher
+        self.settings = tuning.applied_to(self._configured)
+        checkpoint.settings = describe(self.settings, checkpoint.settings["input_topic"])
+        checkpoint.tuning = tuning
+        checkpoint.flush += bool(publisher.segments)
+        self.inflow.summary.lag = self.desk.progress.lag
+        self._lists, summary = [], self.inflow.close(clock.wall())
+        with summary.timing("mine"):
+            publisher.retune(self.settings)
+        log.info("retuning to %s", tuning.values or "the configured settings")
+        messages = self._tell(list(publisher.segments), True, clock, summary)
+        return self._seal(messages, summary, clock)
+
+    def _seal(self, messages: list[Message], summary: Summary, clock: Clock) -> Flush:
+        checkpoint, inflow = self._checkpoint, self.inflow
         summary.totals = self.publisher.totals()
         with summary.timing("state"):
             state = self._journal.records(checkpoint.dump()) if self._journal else []
         self.inflow = Inflow(self.settings, self._windows, checkpoint)
         if letters := inflow.dead_letters:
             self._log_dead_letters(len(letters), letters[0].reason, clock)
-        return Flush(checkpoint.flush, messages, letters, state, self.offsets, summary, self._lists)
+        view = self.publisher.view() if self._publish else None
+        return Flush(
+            checkpoint.flush, messages, letters, state, self.offsets, summary, self._lists, view
+        )
 
-    def _advance(
-        self, changes: list[Change], everyone: bool, clock: Clock, summary: Summary
+    def _tell(
+        self, changed: list[str | None], everyone: bool, clock: Clock, summary: Summary
     ) -> list[Message]:
-        """Mine what changed under the next flush number, and say so."""
+        """The messages and lists for segments that have just been mined."""
         publisher, period = self.publisher, self.settings.snapshot_every.total_seconds()
-        self._checkpoint.flush += 1
-        with summary.timing("mine"):
-            publisher.mine(changes)
-        names = list(publisher.segments) if everyone else [change.segment for change in changes]
+        names = list(publisher.segments) if everyone else changed
         if everyone:
             self._snapshot_due = clock.seconds() + (period or FULL_ROUND_SECONDS)
         messages = publisher.publish(names, everyone, summary) if self._publish else []
         if self.settings.recommend:
             with summary.timing("recommend"):
-                moved = {change.segment for change in changes}
+                moved = set(changed)
                 for name in names:
                     self._recommend(name, name in moved)
         publisher.free(names)
@@ -146,6 +187,23 @@ class Job:
         if clock.seconds() >= self._next_warning:
             self._next_warning = clock.seconds() + WARNING_SECONDS
             log.warning("%d records are dead letters in this flush; the first: %s", count, reason)
+
+
+def _carried_over(stored: Tuning, configured: JobSettings) -> Tuning:
+    """What a restart keeps of the changes that were made while the job ran."""
+    tuning = stored.surviving(configured)
+    try:
+        tuning.applied_to(configured)
+    except SettingsError as error:
+        log.warning("the settings that were changed over HTTP no longer fit: %s", error)
+        tuning = Tuning()
+    if dropped := stored.values.keys() - tuning.values.keys():
+        log.warning(
+            "back to the configured %s, since the flags changed", ", ".join(sorted(dropped))
+        )
+    if tuning.values:
+        log.info("keeping what was changed over HTTP, until DELETE /settings: %s", tuning.values)
+    return tuning
 
 
 def _open_windows(settings: JobSettings, stored: Records | None) -> tuple[Windows, Journal | None]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from threading import Event
 
+from tidemine.errors import TidemineError
 from tidemine.stream.job import Job
 from tidemine.stream.ports import Clock, Flush, Sink, Source
 
@@ -23,22 +24,44 @@ def run_loop(
     clock: Clock,
     stop: Event | None = None,
     committed: Callable[[Flush], None] | None = None,
+    quiet: Callable[[], None] | None = None,
 ) -> None:
     """Flush until the source ends or `stop` is set; what was read by then is flushed too.
 
+    `quiet` hears of each flush that had nothing to commit.
     After an exception the job may be ahead of what was committed, and must not be used again.
     """
+
+    def commit(flush: Flush | None) -> None:
+        if flush is None:
+            if quiet and not job.inflow.on_hold:
+                quiet()
+            return
+        with flush.summary.timing("commit"):
+            sink.commit(flush)  # 3. Write messages, dead letters, state and offsets as one.
+        job.desk.show(flush.view, flush.summary)  # 4. Only now let it be seen.
+        if committed:
+            committed(flush)
+
     reading = _Reading(job, source, clock, stop or Event())
     while not reading.ended:
         reading.until_due()  # 1. Move the windows.
-        flush = job.flush(clock, ended=reading.exhausted)  # 2. Mine, compare and encode.
-        if flush is None:
-            continue
-        with flush.summary.timing("commit"):
-            sink.commit(flush)  # 3. Write messages, dead letters, state and offsets as one.
-        if committed:
-            committed(flush)  # 4. Only now let it be seen.
-        del flush  # Its messages may be huge, and the next ones too.
+        commit(job.flush(clock, ended=reading.exhausted))  # 2. Mine, compare and encode.
+        if job.desk.retunes:
+            _retune(job, clock, commit)
+
+
+def _retune(job: Job, clock: Clock, commit: Callable[[Flush], None]) -> None:
+    """The request stays on the desk until it is answered, so that a failed commit refuses it."""
+    changes, done = job.desk.retunes[0]
+    try:
+        tuning = job.tuning_for(changes)
+    except TidemineError as error:
+        done.set_exception(error)
+    else:
+        commit(job.retune(tuning, clock))
+        done.set_result(job.publisher.view())
+    job.desk.retunes.popleft()
 
 
 class _Reading:
@@ -59,7 +82,11 @@ class _Reading:
             lag = self._read(min(room, READ_RECORDS))
             self.ended = self.exhausted or self._stop.is_set()
             behind = lag >= BACKLOG_RECORDS and self._last_read < began + BACKLOG_SECONDS
-            if self.ended or (self._last_read >= self._due and not behind):
+            if (
+                self.ended
+                or self._job.desk.retunes
+                or (self._last_read >= self._due and not behind)
+            ):
                 break
         self._due = self._clock.seconds() + self._interval
 
@@ -67,7 +94,8 @@ class _Reading:
         """Hand one read to the job, and return how many records still wait."""
         # Once a flush is overdue a source still gets a moment, so that a backlog is not spun on.
         timeout = min(max(self._due - self._clock.seconds(), 0.001), READ_SECONDS)
-        intake = self._source.read(limit, timeout)
+        with self._job.desk.opened():
+            intake = self._source.read(limit, timeout)
         before, self._last_read = self._last_read, self._clock.seconds()
         if intake is None:
             self.exhausted = True

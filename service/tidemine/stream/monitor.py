@@ -5,6 +5,7 @@ import time
 from enum import StrEnum, auto
 
 from tidemine.metrics import OUTCOMES, Metrics
+from tidemine.stream.holdings import Holdings
 from tidemine.stream.ports import Flush, Totals
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ class Monitor:
 
     def __init__(self) -> None:
         self.metrics = Metrics()
+        self.jobs = Holdings()
         self.state = (Status.STARTING, "")
         """The status and the reason for it, replaced as one."""
         self._show_status(Status.STARTING)

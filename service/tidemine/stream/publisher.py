@@ -1,7 +1,8 @@
 """Mines the windows that changed, and decides which message each segment gets."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from tidemine.baskets import NO_CHANGE
 from tidemine.settings.job import JobSettings
@@ -10,6 +11,7 @@ from tidemine.stream.encoding import encode_parts
 from tidemine.stream.messages import EarlierFacts, Header, Results, WindowFacts
 from tidemine.stream.ports import Message, Summary, Totals
 from tidemine.stream.segment import Segment
+from tidemine.stream.view import SegmentView, View
 from tidemine.window.segments import Change, Windows
 from tidemine.window.timeline import moment
 
@@ -22,6 +24,7 @@ class Publisher:
     def __init__(self, settings: JobSettings, windows: Windows, checkpoint: Checkpoint) -> None:
         self._settings, self._windows, self._checkpoint = settings, windows, checkpoint
         self._totals: dict[str | None, Totals] = {}
+        self._views: dict[str | None, SegmentView] = {}
         self.segments: dict[str | None, Segment] = {}
 
     def is_news(self, change: Change) -> bool:
@@ -35,6 +38,23 @@ class Publisher:
                 self.segments[change.segment].update(change, flush, end)
             else:
                 self.segments[change.segment] = Segment(self._settings, change, flush, end)
+
+    def retune(self, settings: JobSettings) -> None:
+        self._settings = settings
+        for segment in self.segments.values():
+            segment.retune(settings, self._checkpoint.flush)
+
+    def count(self, name: str | None, items: Sequence[str]) -> int:
+        """As of the last flush, whatever the windows have taken in since."""
+        segment = self.segments.get(name)
+        if segment is None or not segment.snapshot.size:
+            return 0
+        ids = self._windows.open(name).items.find(list(dict.fromkeys(items)))
+        return 0 if (ids < 0).any() else segment.count(ids.tolist())
+
+    def view(self) -> View:
+        flush, tuned = self._checkpoint.flush, tuple(sorted(self._checkpoint.tuning.values))
+        return View(flush, self._settings, tuned, *self._bounds(), dict(self._views))
 
     def publish(self, names: Iterable[str | None], full: bool, summary: Summary) -> list[Message]:
         """`full` says that these are all the segments, and that each gets a snapshot."""
@@ -53,6 +73,8 @@ class Publisher:
             summary.emerged += len(results.emerged or ())
             summary.declined += len(results.declined or ())
             self._remember(header, segment)
+            watched = {items: self.count(name, items) for items in self._settings.watched}
+            self._views[name] = SegmentView(header, segment.report, results.trends, watched)
         return messages
 
     def free(self, names: Iterable[str | None]) -> None:
@@ -60,6 +82,7 @@ class Publisher:
         for name in names:
             if self._is_vacant(name):
                 self._totals.pop(name, None)
+                self._views.pop(name, None)
                 self._checkpoint.segments.pop(name, None)
             if self.segments[name].gone:
                 del self.segments[name]
@@ -79,6 +102,10 @@ class Publisher:
         """Readers forget a segment with its first message of size 0."""
         return name is not None and not self.segments[name].snapshot.size
 
+    def _bounds(self) -> tuple[datetime | None, datetime | None]:
+        start, now = self._windows.start, self._windows.now
+        return (None, None) if start is None or now is None else (moment(start), moment(now))
+
     def _earlier(self, segment: Segment) -> EarlierFacts | None:
         if (comparison := segment.snapshot.comparison) is None:
             return None
@@ -94,8 +121,7 @@ class Publisher:
         last = checkpoint.segments.get(name)
         added, removed = segment.slide(checkpoint.flush)
         window = WindowFacts(size=segment.snapshot.size, added=added, removed=removed)
-        if self._windows.start is not None and self._windows.now is not None:
-            window.start, window.end = moment(self._windows.start), moment(self._windows.now)
+        window.start, window.end = self._bounds()
         diff = segment.has_base and last and not full and self._settings.snapshot_every
         return Header(
             type="diff" if diff else "snapshot",

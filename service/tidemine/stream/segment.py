@@ -1,5 +1,6 @@
 """One window's miner, and what its readers hold."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -32,8 +33,18 @@ class Segment:
         self._hindsight.compare(self.snapshot, delta, change.earlier, names, change.filled)
         self._hindsight.remember(self.snapshot, delta, flush, end)
         self.gone = change.gone
-        self._slide = change.delta.added.size, change.delta.removed.size
-        self._moved_at = flush
+        self._move(flush, delta.added.size, delta.removed.size)
+
+    def retune(self, settings: JobSettings, flush: int) -> None:
+        self._settings, self.snapshot = settings, self._tracker.retune(settings)
+        self._hindsight.retune(self.snapshot)
+        self._move(flush, 0, 0)
+
+    def count(self, item_ids: Sequence[int]) -> int:
+        return self._tracker.count(item_ids)
+
+    def _move(self, flush: int, added: int, removed: int) -> None:
+        self._slide, self._moved_at = (added, removed), flush
         self._report: Report | None = None
 
     def slide(self, flush: int) -> tuple[int, int]:

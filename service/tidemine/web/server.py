@@ -3,14 +3,15 @@
 import logging
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from threading import Thread
 
 import uvicorn
+from pydantic import SecretStr
 
 from tidemine.errors import SettingsError
-from tidemine.settings.job import host_and_port
+from tidemine.settings.http import host_and_port
 from tidemine.stream.monitor import Monitor
 from tidemine.web.app import create_app
 
@@ -18,7 +19,9 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def serve(address: str, monitor: Monitor) -> Iterator[str | None]:
+def serve(
+    address: str, monitor: Monitor, token: SecretStr | None = None, hosts: Sequence[str] = ()
+) -> Iterator[str | None]:
     """Serve at HOST:PORT until the block ends. Yields the URL, or None if the address is `off`."""
     if address == "off":
         yield None

@@ -1,0 +1,58 @@
+"""Where the HTTP server listens, and whom it answers."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, SecretStr
+
+from tidemine.errors import SettingsError
+from tidemine.settings.monitoring import MonitoringSettings
+
+
+def host_and_port(address: str) -> tuple[str, int]:
+    """
+    >>> host_and_port("[::1]:80"), host_and_port("8000")
+    (('::1', 80), ('127.0.0.1', 8000))
+    """
+    host, _, port = address.rpartition(":")
+    if not port.isdecimal() or int(port) > 65535:
+        raise SettingsError(f"must be HOST:PORT, a port or off, not {address!r}")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _address(address: str) -> str:
+    if address != "off":
+        host_and_port(address)
+    return address
+
+
+def _token(token: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[A-Za-z0-9._~+/=-]{16,512}", token.get_secret_value()):
+        raise ValueError(
+            "must be 16 to 512 letters, digits or any of ._~+/=-, such as `openssl rand -hex 16` "
+            "prints"
+        )
+    return token
+
+
+def _host_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,253}", name):
+        raise ValueError(f"must be a host's name, with no scheme or port, not {name!r}")
+    return name.lower()
+
+
+class HttpSettings(MonitoringSettings):
+    http: Annotated[str, Field(coerce_numbers_to_str=True), AfterValidator(_address)] = (
+        "127.0.0.1:8000"
+    )
+    """Where to serve the dashboard, the API and /metrics: HOST:PORT, or off."""
+    http_token: Annotated[SecretStr, AfterValidator(_token)] | None = Field(None, exclude=True)
+    """Bearer token for changing settings over HTTP, which is off without one. Give it in the
+    environment, since other users can see a flag."""
+    http_host: tuple[Annotated[str, AfterValidator(_host_name)], ...] = ()
+    """A name by which clients reach the server, besides localhost and IP addresses. Other names
+    are refused if any is given, and always on loopback."""
+
+    @property
+    def watched(self) -> tuple[tuple[str, ...], ...]:
+        return self.watch

@@ -1,0 +1,133 @@
+"""Where other threads meet a job: they read its last commit, count in it, and ask for a retune.
+
+A miner's store moves only in a flush, and an item keeps its id until the flush that removes its
+last use. So while the loop waits for its source, the stores still hold just what was committed.
+"""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from threading import Condition
+from typing import TYPE_CHECKING, NamedTuple
+
+from tidemine.errors import TidemineError
+from tidemine.stream.ports import Summary
+
+if TYPE_CHECKING:
+    from tidemine.stream.view import View
+
+COURTESY_SECONDS = 0.002
+"""How long a loop whose source never makes it wait pauses for a count, at each read."""
+RATE_SECONDS = 5.0
+
+
+class Unavailable(TidemineError):
+    """The job cannot answer now, but it or its successor may soon."""
+
+
+class Retune(NamedTuple):
+    changes: Mapping[str, object] | None
+    """None goes back to the configured settings."""
+    done: Future[View]
+
+
+class Progress(NamedTuple):
+    """Since this replica took the job."""
+
+    events: int = 0
+    lag: int = 0
+    lag_seconds: float = 0
+    flush_seconds: float = 0
+    committed_at: float | None = None
+    """In seconds since the epoch."""
+    recent: tuple[tuple[float, int], ...] = ()
+    """Monotonic times of the last commits, each with `events` as it then was."""
+
+    def rate(self) -> float:
+        """Events a second over the last commits, which fades once they stop."""
+        if len(self.recent) < 2:
+            return 0.0
+        (first, before), (last, after) = self.recent[0], self.recent[-1]
+        overdue = time.monotonic() - last > max(RATE_SECONDS, 2 * (last - first))
+        return 0.0 if overdue else (after - before) / max(last - first, 1e-3)
+
+
+class Desk:
+    def __init__(self, count: Callable[[str | None, Sequence[str]], int]) -> None:
+        self.view: View | None = None
+        """None until a restored job has committed."""
+        self.progress = Progress()
+        self.retunes: deque[Retune] = deque()
+        self._count = count
+        self._turn = Condition()
+        self._is_open = self._is_closed = False
+        self._waiting = 0
+
+    # For other threads.
+
+    def count(self, segment: str | None, items: Sequence[str], timeout: float) -> tuple[View, int]:
+        """Waits out a flush. The loop, in turn, waits for no more than the count under way."""
+        with self._turn:
+            self._waiting += 1
+            try:
+                self._turn.wait_for(lambda: self._is_closed or self._is_open, timeout)
+                if self._is_closed or self.view is None:
+                    raise Unavailable("this replica has just stopped running the job")
+                if not self._is_open:
+                    raise Unavailable(f"a flush has kept the job busy for {timeout:g} seconds")
+                return self.view, self._count(segment, items)
+            finally:
+                self._waiting -= 1
+                self._turn.notify_all()
+
+    def retune(self, changes: Mapping[str, object] | None) -> Future[View]:
+        """Done once it is committed, or with the reason why not."""
+        request = Retune(changes, Future())
+        request.done.set_running_or_notify_cancel()
+        self.retunes.append(request)
+        if self._is_closed:
+            self._refuse_retunes()
+        return request.done
+
+    # For the loop.
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """The block must touch neither the windows nor the miners."""
+        with self._turn:
+            self._is_open = self.view is not None
+            if self._waiting:
+                self._turn.notify_all()
+                self._turn.wait_for(lambda: not self._waiting, COURTESY_SECONDS)
+        try:
+            yield
+        finally:
+            # Before taking the lock, so that a stream of counts cannot keep the loop from it.
+            self._is_open = False
+            with self._turn:
+                pass
+
+    def show(self, view: View | None, summary: Summary) -> None:
+        before, now = self.progress, time.monotonic()
+        events, recent = before.events + summary.outcomes.total(), before.recent[-100:]
+        while len(recent) > 1 and recent[1][0] < now - RATE_SECONDS:
+            recent = recent[1:]
+        lags, seconds = (summary.lag, summary.lag_seconds), sum(summary.seconds.values())
+        self.progress = Progress(events, *lags, seconds, time.time(), (*recent, (now, events)))
+        self.view = view
+
+    def close(self) -> None:
+        with self._turn:
+            self._is_closed = True
+            self._turn.notify_all()
+        self._refuse_retunes()
+
+    def _refuse_retunes(self) -> None:
+        reason = "this replica lost the job before it could confirm the change: see GET /settings"
+        with self._turn:
+            while self.retunes:
+                self.retunes.popleft().done.set_exception(Unavailable(reason))
