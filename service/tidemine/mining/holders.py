@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.baskets import Ints, Longs
+from tidemine.baskets import Baskets, Ints, Longs
 from tidemine.jit import routine, step
 from tidemine.mining.family import Family, items_of
 from tidemine.mining.lookup import ABSENT, find, list_hash
@@ -26,8 +26,12 @@ def holders_of(family: Family, labels: int) -> Holders:
     found = family.itemsets[: family.lists.size]
     is_closed = (found["count"] > 0) & (found["closure"] == np.arange(len(found)))
     closed = np.flatnonzero(is_closed & (np.diff(family.lists.offsets) > 0))
-    closed = closed[np.argsort(-found["count"][closed])]
-    offsets, items = family.lists.take(closed)
+    return holders_among(family.lists, closed[np.argsort(-found["count"][closed])], labels)
+
+
+def holders_among(lists: Baskets, closed: Longs, labels: int) -> Holders:
+    """`closed` names rows that are not empty, by falling count."""
+    offsets, items = lists.take(closed)
     signatures = np.bitwise_or.reduceat(np.left_shift(1, items & 63, dtype=np.int64), offsets[:-1])
     rows = np.arange(len(closed), dtype=np.int32).repeat(np.diff(offsets))
     rows = rows[np.argsort(items, kind="stable")]

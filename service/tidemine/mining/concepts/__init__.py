@@ -1,0 +1,1 @@
+"""Closed itemsets as concepts: their order, and how more transactions would change them."""
