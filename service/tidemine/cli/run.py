@@ -23,7 +23,7 @@ def run(settings: RunSettings) -> None:
 
         monitor = Monitor()
         replica = Replica(settings, monitor, stop)
-        with serve(settings.http, monitor):
+        with serve(settings.http, monitor, settings.http_token, settings.http_host):
             compile_all(settings.compare)
             with announcing_compilation():
                 batches.compile_kernels()

@@ -65,8 +65,9 @@ class Replica:
                     cluster, topic, Decoder(settings), watchdog, offsets, job.marks
                 )
                 sink = KafkaSink(writer, settings, room, first)
-                monitor.enter(Status.RUNNING)
-                run_loop(job, source, sink, SystemClock(), self._stop, self._committed)
+                with monitor.jobs.holding(job.desk):
+                    monitor.enter(Status.RUNNING)
+                    run_loop(job, source, sink, SystemClock(), self._stop, self._committed)
 
     def _stand_by(self, cluster: Cluster, membership: Membership) -> bool:
         """True once the group has chosen this replica; False if it is stopped first."""

@@ -67,7 +67,7 @@ class Writer:
             ]
             wait(_delivery(producer, sent), deadline, "writing a flush")
         # 3. The group's offsets. They are for lag tools: a restore trusts only the state.
-        if offsets:
+        if offsets and offsets[2]:
             wait(internals.send_offsets(producer, *offsets), deadline, "sending offsets")
         # 4. If this fails the outcome is unknown, and only a restore can tell.
         self._watchdog.check()
