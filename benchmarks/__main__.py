@@ -20,6 +20,7 @@ PARTS = {
     "workloads": [
         f"workloads.{name}" for name in ("windows", "segments", "other_data", "files", "restore")
     ],
+    "commands": ["commands.mine", "commands.on_kafka"],
     "kafka": ["ingest.main"],
     "failover": ["failover.main"],
     "endurance": ["endurance.main"],

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import subprocess
 import sys
 import time
 from contextlib import contextmanager
@@ -61,6 +62,14 @@ def timed(function, *arguments, **keywords):
     start = time.process_time()
     result = function(*arguments, **keywords)
     return time.process_time() - start, result
+
+
+def wall_seconds(*arguments, **environment):
+    """Those of a Python process."""
+    start = time.perf_counter()
+    command = [sys.executable, *map(str, arguments)]
+    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
+    return time.perf_counter() - start
 
 
 def remine(baskets, min_count, repeats=2):

@@ -1,8 +1,5 @@
 """How time and memory grow with the window, and how long a start takes."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -12,7 +9,7 @@ from statistics import mean, median
 
 import numpy as np
 
-from benchmarks.common import dataset, heading, line, timed
+from benchmarks.common import dataset, heading, line, timed, wall_seconds
 from tidemine import Miner
 from tidemine.baskets import Baskets
 from tidemine.events.batch import Events
@@ -85,23 +82,16 @@ def large_window():
         line(f"at {support}", peak, 2048, " MB", note, at_most=True)
 
 
-def _wall_seconds(*arguments, **environment):
-    start = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    subprocess.run(command, env=os.environ | environment, check=True, capture_output=True)
-    return time.perf_counter() - start
-
-
 def start():
     heading("Starting, by the wall clock")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "small.dat")
         path.write_text("\n".join(map(" ".join, dataset("retail")[:1000])))
         program = "from tidemine.cli.compiling import compile_all; compile_all()"
-        first = _wall_seconds("-c", program, TIDEMINE_CACHE_DIR=folder)
+        first = wall_seconds("-c", program, TIDEMINE_CACHE_DIR=folder)
         line("compiling every kernel", first, 60, " s", at_most=True)
         mine = ("-m", "tidemine", "mine", path)
-        warm = median(_wall_seconds(*mine, TIDEMINE_CACHE_DIR=folder) for _ in range(5))
-        floor = median(_wall_seconds("-c", "import numba") for _ in range(3))
+        warm = median(wall_seconds(*mine, TIDEMINE_CACHE_DIR=folder) for _ in range(5))
+        floor = median(wall_seconds("-c", "import numba") for _ in range(3))
         note = f"{warm / floor:.1f}x importing numba"
         line("tidemine mine on 1,000 baskets, warm", warm, 1.5, " s", note, at_most=True)
