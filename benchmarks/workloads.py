@@ -22,7 +22,7 @@ from tidemine.cli.groceries import grocery_baskets
 from tidemine.events.batch import Events, Labels
 from tidemine.events.files import open_events
 from tidemine.settings.job import JobSettings
-from tidemine.settings.output import DemoSettings, ReplaySettings
+from tidemine.settings.output import ReplaySettings
 from tidemine.stream.job import Job
 from tidemine.stream.ports import Intake, StillClock
 
@@ -106,7 +106,7 @@ def other_data():
     compare("Online Retail 10,000 at 1%", invoices, 10_000, 100, min_support="1%")
     visits = grouped("eshop2008.csv", "session ID", "page 2 (clothing model)", sep=";")
     compare("e-shop 2008 10,000 at 0.2%", visits, 10_000, 100, min_support="0.2%")
-    events = grocery_baskets(DemoSettings())
+    events = grocery_baskets()
     items = np.array(events.names, object)[events.baskets.items]
     trips = [basket.tolist() for basket in np.split(items, events.baskets.offsets[1:-1])]
     compare("Complete Journey 50,000 at 0.1%", trips, 50_000, 500, min_support="0.1%")

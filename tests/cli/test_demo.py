@@ -1,15 +1,41 @@
 import sys
+from datetime import timedelta
+from fractions import Fraction
 from pathlib import Path
 
-from tidemine.cli.groceries import grocery_baskets
-from tidemine.settings.output import DemoSettings
+from tidemine.cli.groceries import grocery_baskets, head_start
+from tidemine.settings.demo import DemoSettings
 
 
 def test_the_baskets_are_in_time_order_and_named_by_category_and_type():
-    events = grocery_baskets(DemoSettings())
+    events = grocery_baskets()
     assert len(events) > 150_000
     assert (events.times[1:] >= events.times[:-1]).all()
     assert "bananas (tropical fruit)" in events.names
+    ahead = head_start(events, DemoSettings().for_groceries())
+    assert events.times[ahead - 1] < events.times[0] + 28 * 86_400e6 <= events.times[ahead]
+    assert head_start(events, DemoSettings(window=100).for_groceries()) == 200
+    assert head_start(events, DemoSettings(window="all").for_groceries()) == 0
+
+
+def test_the_defaults_for_groceries_give_way_to_what_is_asked_for():
+    usual = DemoSettings().for_groceries()
+    assert (usual.window, usual.min_support) == (timedelta(days=14), Fraction(3, 1000))
+    assert (usual.compare, usual.recommend, usual.stay) == (True, True, True)
+    other = DemoSettings(window="all", top=50, containing=["tea"], http="off").for_groceries()
+    assert (other.window, other.min_support, other.top) == (None, None, 50)
+    assert (other.compare, other.recommend, other.stay) == (False, False, False)
+    file = DemoSettings().for_file()
+    assert (file.window, file.compare, file.stay) == (6000, False, False)
+
+
+def test_a_file_ends_the_demo_unless_it_is_to_stay(cli, caplog):
+    Path("in.dat").write_text("a b\n" * 10)
+    cli("demo", "in.dat", "--http", "off")
+    assert "stays" not in caplog.text
+    result = cli("demo", "in.dat", "--http", "off", "--stay", "--seconds", "0.8")
+    assert caplog.text.count("the last window stays") == 1
+    assert ": 10 transactions" in result.stdout.splitlines()[-1]
 
 
 def test_seconds_end_it_after_that_many_events(cli):

@@ -68,7 +68,7 @@ def test_ctrl_c_ends_mine_with_no_traceback(tmp_path):
 
 
 def test_the_demo_serves_metrics_and_stops_cleanly_on_sigterm():
-    with start("demo", "--http", "127.0.0.1:0", "--rate", 20_000) as process:
+    with start("demo", "--http", "127.0.0.1:0", "--window", 6000) as process:
         try:
             url = re.search(r"http://[\d.:]+", process.stderr.readline())[0]
             lines = iter(process.stdout.readline, "")
@@ -78,7 +78,7 @@ def test_the_demo_serves_metrics_and_stops_cleanly_on_sigterm():
         finally:
             process.terminate()
         _, errors = process.communicate()
-    assert re.fullmatch(r"flush \d+: .* 1,\d\d\d closed itemsets, .*\n", line)
+    assert re.fullmatch(r"flush \d+: .* \d,\d\d\d closed itemsets, .*\n", line)
     assert shown["tidemine_window_transactions",] == 6000
     assert shown["tidemine_status", "running"] == 1
     assert (process.returncode, "Traceback" in errors) == (0, False)

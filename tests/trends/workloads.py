@@ -8,7 +8,6 @@ import numpy as np
 
 from tidemine import Miner
 from tidemine.cli.groceries import grocery_baskets
-from tidemine.settings.output import DemoSettings
 
 DAY = 86_400 * 10**6
 ATTRIBUTES = {
@@ -35,7 +34,7 @@ def failing_log(seed, window=30_000):
 
 @cache
 def _year():
-    events = grocery_baskets(DemoSettings())
+    events = grocery_baskets()
     names = [events.names[code] for code in events.baskets.items.tolist()]
     return [names[a:b] for a, b in pairwise(events.baskets.offsets.tolist())], events.times
 

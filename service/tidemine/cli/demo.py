@@ -3,17 +3,18 @@
 import click
 
 from tidemine.cli.options import with_settings
-from tidemine.settings.output import DemoSettings
+from tidemine.settings.demo import DemoSettings
 
 
 @click.command()
 @click.argument("file", required=False)
 @with_settings(DemoSettings, without=("name",))
 def demo(file: str | None, settings: DemoSettings) -> None:
-    """Watch real grocery baskets being mined, with no broker.
+    """Watch a year of grocery baskets being mined, on a dashboard and with no broker.
 
-    Replays a year of the Complete Journey data, or FILE, through the same loop as `run`, with a
-    live view and /metrics.
+    Replays 84.51°'s Complete Journey data through the same loop as `run`, by default with --window
+    14d --compare --recommend --min-support 0.3% --min-confidence 30%. With a FILE it replays that,
+    and the window is 6000.
     """
     from tidemine.cli.playback import play
 

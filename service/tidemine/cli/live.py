@@ -31,9 +31,10 @@ class LiveView:
         *,
         choice: ViewSettings | None = None,
         wanted: Constraints | None = None,
+        link: str | None = None,
     ) -> None:
         self._choice, self._wanted = choice or ViewSettings(), wanted or Constraints()
-        self._title = printable(title)
+        self._title, self._link = printable(title), link
         self._console = console or Console()
         self._live = Live(console=self._console, auto_refresh=False)
         self._shown: dict[str | None, int] = {}
@@ -92,7 +93,7 @@ class LiveView:
             others = (f"{h.header.segment} {h.header.window.size:,}" for h in largest[1:30])
             lines.append(Text(printable(f"{len(largest) - 1} more: " + ", ".join(others)), "dim"))
         tables: list[RenderableType] = []
-        spare = self._console.height - len(lines) - 3
+        spare = self._console.height - len(lines) - 3 - bool(self._link)
         itemsets = results.itemsets if self._choice.shows("itemsets") else None
         rules = results.rules if self._choice.shows("rules") else None
         trends = results.trends if self._choice.shows("trends") else None
@@ -111,9 +112,9 @@ class LiveView:
             tables += "", trend_view.trend_table(trends, rows, live=True)
         return Group(self._head(lines, note), *tables)
 
-    def _head(self, lines: list[Text], note: str) -> Panel:
+    def _head(self, lines: list[Text], note: str) -> RenderableType:
         body = Text("\n", no_wrap=True, overflow="ellipsis").join(lines)
-        return Panel(
+        panel = Panel(
             body,
             title=Text(self._title, "bold"),
             title_align="left",
@@ -121,6 +122,11 @@ class LiveView:
             subtitle_align="right",
             border_style=view.ACCENT,
         )
+        if self._link is None:
+            return panel
+        # Outside the panel, where a narrow terminal folds the address and does not cut it.
+        link = Text.assemble(("Open the dashboard: ", "bold"), (self._link, f"bold {view.ACCENT}"))
+        return Group(link, panel)
 
 
 def _trend_summary(held: Held) -> str:

@@ -3,14 +3,13 @@
 from datetime import timedelta
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, model_validator
 
 from tidemine.errors import SettingsError
 from tidemine.settings.events import FileSettings
-from tidemine.settings.job import CONFIG, FlushSettings, HttpSettings, JobSettings
+from tidemine.settings.job import CONFIG, JobSettings
 from tidemine.settings.mining import Count, Measure
 from tidemine.settings.trends import StabilitySettings
-from tidemine.settings.window import WindowSettings
 
 Format: TypeAlias = Literal["table", "csv", "json", "jsonl"]
 
@@ -92,14 +91,3 @@ class MineSettings(OutputSettings, StabilitySettings, ReplaySettings):
     @property
     def flushes_kept(self) -> int:
         return self.history if self.stable else 0
-
-
-class DemoSettings(HttpSettings, ReplaySettings):
-    window: Annotated[int | timedelta | None, WindowSettings.model_fields["window"]] = 6000
-    flush_interval: Annotated[timedelta, FlushSettings.model_fields["flush_interval"]] = timedelta(
-        milliseconds=500
-    )
-    rate: Annotated[float, Field(gt=0, le=1e9)] = 1000
-    """Events a second."""
-    seconds: Annotated[float, Field(gt=0, le=1e9)] | None = None
-    """Stop after this many seconds."""

@@ -41,7 +41,11 @@ class CallSink:
 
 
 class Paced:
-    """Lets a replay through at `rate` events a second, and ends it after `seconds`."""
+    """Lets a replay through at `rate` events a second, and ends it after `seconds`.
+
+    The first `head_start` events go at once. With `stay`, the end of the replay calls that, and the
+    source goes on with nothing to give. It is never idle, so the last window does not drain.
+    """
 
     def __init__(
         self,
@@ -50,18 +54,29 @@ class Paced:
         sleep: Callable[[float], object],
         rate: float,
         seconds: float | None,
+        head_start: int = 0,
+        stay: Callable[[], None] | None = None,
     ) -> None:
         self._replay, self._clock, self._sleep, self._rate = replay, clock, sleep, rate
         self._seconds = seconds or math.inf
+        self._head_start, self._stay = head_start, stay
         self._start = clock.seconds()
+        self._is_over = False
 
     def read(self, limit: int, timeout: float) -> Intake | None:
         if self._elapsed() >= self._seconds:
             return None
-        until_full = (self._replay.position + limit) / self._rate
+        paced = self._replay.position - self._head_start
+        until_full = math.inf if self._is_over else (paced + limit) / self._rate
         self._sleep(max(min(timeout, min(until_full, self._seconds) - self._elapsed()), 0))
-        due = int(min(self._elapsed(), self._seconds) * self._rate) - self._replay.position
-        return self._replay.read(min(limit, due), 0) if due > 0 else Intake(NO_EVENTS, {})
+        due = int(min(self._elapsed(), self._seconds) * self._rate) - paced
+        if due > 0 and not self._is_over:
+            intake = self._replay.read(min(limit, due), 0)
+            if intake is not None or self._stay is None:
+                return intake
+            self._is_over = True
+            self._stay()
+        return Intake(NO_EVENTS, {})
 
     def _elapsed(self) -> float:
         return self._clock.seconds() - self._start

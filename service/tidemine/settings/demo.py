@@ -1,0 +1,42 @@
+"""How `demo` plays."""
+
+from datetime import timedelta
+from typing import Annotated, Self
+
+from pydantic import Field
+
+from tidemine.settings.job import FlushSettings, HttpSettings
+from tidemine.settings.output import ReplaySettings
+from tidemine.settings.validation import validated
+
+
+class DemoSettings(HttpSettings, ReplaySettings):
+    flush_interval: Annotated[timedelta, FlushSettings.model_fields["flush_interval"]] = timedelta(
+        milliseconds=500
+    )
+    rate: Annotated[float, Field(gt=0, le=1e9)] = 1000
+    """Events a second. The demo's own data goes at 425, which is about a day."""
+    seconds: Annotated[float, Field(gt=0, le=1e9)] | None = None
+    """Stop after this many seconds."""
+    stay: bool = False
+    """Keep serving the last window when the data ends, as the demo's own data does."""
+
+    def for_file(self) -> Self:
+        return self._unless_given(window=6000)
+
+    def for_groceries(self) -> Self:
+        """What shows the year's seasons, as far as it goes with the settings that were given."""
+        given = self.model_fields_set
+        return self._unless_given(
+            window="14d",
+            compare="window" not in given or self.window is not None,
+            recommend=not self.required,
+            min_support=None if given & {"min_count", "top"} else "0.3%",
+            min_confidence="30%",
+            rate=425,
+            stay=self.http != "off",
+        )
+
+    def _unless_given(self, **defaults: object) -> Self:
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return validated(type(self), defaults | given)
