@@ -7,8 +7,8 @@ import numpy as np
 from tidemine.baskets import Baskets
 from tidemine.errors import InputError, SettingsError
 from tidemine.events.batch import Events
-from tidemine.settings.events import EventSettings, FileSettings
 from tidemine.settings.demo import DemoSettings
+from tidemine.settings.events import EventSettings, FileSettings
 from tidemine.settings.sources import flag
 from tidemine.settings.window import MICROSECOND
 

@@ -1,6 +1,11 @@
 """The loop at a pace that people can follow, watched through its own output as `tail` would."""
 
-from collections.abc import Iterable
+import logging
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pydantic import SecretStr
 
 from tidemine.cli import groceries
 from tidemine.cli.compiling import compile_all
@@ -16,6 +21,8 @@ from tidemine.stream.ports import Flush, SystemClock
 from tidemine.stream.reader import Reader
 from tidemine.stream.replay import CallSink, Paced, Replay
 from tidemine.web.server import serve
+
+log = logging.getLogger(__name__)
 
 
 def play(path: str | None, settings: DemoSettings) -> None:
@@ -33,10 +40,10 @@ def _replay(
     batches: Iterable[Events], data: str, settings: DemoSettings, head_start: int = 0
 ) -> None:
     monitor, reader, clock, replay = Monitor(), Reader(), SystemClock(), Replay(batches)
-    with serve(settings.http, monitor) as url:
+    with _dashboard(settings, monitor) as link:
         compile_all(settings.compare)
         monitor.enter(Status.RUNNING, f"replaying {data}")
-        with stopping() as stop, LiveView(f"tidemine demo: {data}", link=url) as view:
+        with stopping() as stop, LiveView(f"tidemine demo: {data}", link=link) as view:
 
             def show(flush: Flush) -> None:
                 for message in flush.messages:
@@ -48,4 +55,19 @@ def _replay(
 
             pace = settings.rate, settings.seconds, head_start, stay if settings.stay else None
             source = Paced(replay, clock, stop.wait, *pace)
-            run_loop(Job(settings), source, CallSink(show), clock, stop, monitor.committed)
+            job = Job(settings)
+            with monitor.jobs.holding(job.desk):
+                run_loop(job, source, CallSink(show), clock, stop, monitor.committed)
+
+
+@contextmanager
+def _dashboard(settings: DemoSettings, monitor: Monitor) -> Iterator[str | None]:
+    """Serves the job, and yields the link to it. Only a token made for this run goes into that."""
+    token = settings.http_token or SecretStr(secrets.token_urlsafe(12))
+    with serve(settings.http, monitor, token, settings.http_host) as url:
+        # A browser never sends what follows the #, so the token stays out of proxies' logs.
+        fragment = "" if settings.http_token else f"#token={token.get_secret_value()}"
+        link = url and f"{url}/{fragment}"
+        if link:
+            log.info("open the dashboard: %s", link)
+        yield link

@@ -5,7 +5,8 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from tidemine.settings.job import FlushSettings, HttpSettings
+from tidemine.settings.http import HttpSettings
+from tidemine.settings.job import FlushSettings
 from tidemine.settings.output import ReplaySettings
 from tidemine.settings.validation import validated
 
