@@ -19,13 +19,14 @@ ENV NUMBA_CPU_FEATURES="" \
     TIDEMINE_CACHE_DIR=/opt/tidemine/kernels
 
 FROM base AS build
-ARG EXTRAS=""
+# Or ".[ray]".
+ARG PACKAGE=.
 WORKDIR /usr/src/tidemine
 COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY service service
 RUN python -m venv --without-pip /opt/tidemine/venv \
     && pip --python /opt/tidemine/venv/bin/python install --no-cache-dir \
-        --constraint requirements.lock ".[$EXTRAS]"
+        --constraint requirements.lock "$PACKAGE"
 # Nothing runs the libraries' own tests, or builds against their headers.
 RUN cd /opt/tidemine/venv/lib/python3*/site-packages \
     && find numba numpy pyarrow -type d -name tests -prune -exec rm -r {} + \
