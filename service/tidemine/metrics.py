@@ -1,25 +1,82 @@
 """Every metric, declared and explained. The table in docs/metrics.md is made from this file.
 
-Figures about events and patterns move only when a flush has committed. No label holds an item or
-a segment, so the number of series is fixed.
+Figures about events and patterns move only when a flush has committed. Gauges are read afresh for
+each scrape, so a series goes as soon as its pattern, segment or job does.
 """
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+Sample: TypeAlias = tuple[str, tuple[str, ...], float]
+"""A gauge's name in GAUGES, the values of its labels, and its value."""
 
 OUTCOMES = ("applied", "skipped", "dead_letter", "too_old", "duplicate", "stale", "capped")
+ROLES = ("all", "ingest", "mine")
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+
+GAUGES = {
+    "status{status}": "1 for this replica's status and 0 for the others: starting, standby, "
+    "restoring, running, disconnected or stopping.",
+    "role{role}": "1 for this replica's role and 0 for the others: all, ingest or mine.",
+    "held_partitions": "Partitions that this replica runs now. With the role all, 1 or 0.",
+    "group_partitions": "Partitions of state that this replica and its peers must run between "
+    "them; 0 for an ingest replica.",
+    "last_commit_timestamp_seconds": "When the last flush committed, in Unix time.",
+    "last_progress_timestamp_seconds": "When the slowest partition held last committed input, or "
+    "found none waiting, in Unix time; 0 if none is held.",
+    "lag_records": "Input records that were waiting at the last commit.",
+    "lag_seconds": "How far event time was behind the clock at the last commit; 0 if nothing "
+    "waited.",
+    "segments": "Windows held.",
+    "window_transactions": "Transactions in all windows.",
+    "window_age_seconds": "How far the windows reach back, in event time: from the job's now to "
+    "the oldest of the transactions that are next to expire.",
+    "patterns{kind}": "Patterns in all windows, by kind: closed, maximal or rule.",
+    "threshold_transactions": "The min_count in force; with segments, the highest.",
+    "limited_segments": "Windows whose threshold was raised by max_itemsets or max_rules.",
+    "itemset_transactions{segment,itemset,length}": "Count of each of the --metrics-top commonest "
+    "closed itemsets, and of as many that have two items or more.",
+    "itemset_support_ratio{segment,itemset,length}": "Support of those itemsets in their window.",
+    "watched_transactions{itemset}": "Count of each --watch itemset in all windows, frequent or "
+    "not.",
+    "watched_support_ratio{itemset}": "Its support in all windows.",
+    "watched_segment_transactions{segment,itemset}": "Its count in each of the --metrics-top "
+    "segments that have the most of it.",
+    "watched_segment_support_ratio{segment,itemset}": "Its support in those segments.",
+    "trend_z_score{segment,itemset}": "With --compare, the z-score of the --metrics-top strongest "
+    "rises, and of as many falls, which are negative.",
+    "trend_transactions{segment,itemset,window}": "Count of those trends, by window: current or "
+    "earlier.",
+    "trend_support_ratio{segment,itemset,window}": "Support of those trends, by window.",
+}
+
+
+class _Gauges(Collector):
+    def __init__(self, read: Callable[[], Iterable[Sample]]) -> None:
+        self._read = read
+
+    def collect(self) -> Iterable[GaugeMetricFamily]:
+        families = {}
+        for declared, meaning in GAUGES.items():
+            name, _, labels = declared.rstrip("}").partition("{")
+            named = labels.split(",") if labels else []
+            families[name] = GaugeMetricFamily(f"tidemine_{name}", meaning, labels=named)
+        for name, values, value in self._read():
+            families[name].add_metric(values, value)
+        return families.values()
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, gauges: Callable[[], Iterable[Sample]] = tuple) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(name, meaning, labels, "tidemine", registry=registry)
-
-        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
-            return Gauge(name, meaning, labels, "tidemine", registry=registry)
 
         self.events = counter(
             "events_total",
@@ -28,29 +85,21 @@ class Metrics:
             "full).",
             "outcome",
         )
+        # A counter that first appears above zero hides that rise from Prometheus.
+        for outcome in OUTCOMES:
+            self.events.labels(outcome)
         self.lost = counter(
             "lost_offsets_total", "Input offsets that retention deleted before they were read."
         )
-        self.lag = gauge("lag_records", "Input records that were waiting at the last commit.")
-        self.lag_seconds = gauge(
-            "lag_seconds",
-            "How far event time was behind the clock at the last commit; 0 if nothing waited.",
-        )
-        self.window_size = gauge("window_transactions", "Transactions in all windows.")
-        self.segments = gauge("segments", "Windows held.")
-        self.patterns = gauge(
-            "patterns", "Patterns in all windows, by kind: closed, maximal or rule.", "kind"
-        )
+        self.relayed = counter("relayed_records_total", "Input records that ingest passed on.")
+        self.relayed_bytes = counter("relayed_bytes_total", "Bytes of the batches that it wrote.")
         self.emerged = counter("emerged_itemsets_total", "Itemsets that became frequent.")
         self.declined = counter("declined_itemsets_total", "Itemsets that stopped being frequent.")
-        self.threshold = gauge(
-            "threshold_transactions", "The min_count in force; with segments, the highest."
-        )
-        self.limited = gauge(
-            "limited_segments", "Windows whose threshold was raised by max_itemsets or max_rules."
-        )
         self.flushes = counter("flushes_total", "Flushes committed.")
         self.output = counter("output_bytes_total", "Bytes of output messages committed.")
+        self.restores = counter(
+            "restores_total", "Times that this replica took the job and read its stored state."
+        )
         self.stage_seconds = Histogram(
             "flush_stage_seconds",
             "Time of each stage of a flush: window, mine, rules, diff, encode, recommend, state "
@@ -60,15 +109,4 @@ class Metrics:
             registry=registry,
             buckets=_SECONDS,
         )
-        self.last_commit = gauge(
-            "last_commit_timestamp_seconds", "When the last flush committed, in Unix time."
-        )
-        self.restores = counter(
-            "restores_total", "Times that this replica took the job and read its stored state."
-        )
-        self.status = gauge(
-            "status",
-            "1 for this replica's status and 0 for the others: starting, standby, restoring, "
-            "running, disconnected or stopping.",
-            "status",
-        )
+        registry.register(_Gauges(gauges))

@@ -6,7 +6,7 @@ import click
 
 from tidemine.cli import tidemine
 from tidemine.cli.options import commands_of, settings_of
-from tidemine.metrics import Metrics
+from tidemine.metrics import GAUGES, Metrics
 from tidemine.settings.sources import flag
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -39,8 +39,9 @@ METRICS = """\
 | `/readyz` | 200 while the status is `running`, else 503, with the status and its reason. |
 | `/metrics` | The table below and the usual `process_` metrics, in Prometheus's text format. |
 
-Figures about events and patterns move only when a flush has committed, and a standby's window
-gauges are 0. No label holds an item or a segment, so the number of series is fixed.
+Figures about events and patterns move only when a flush has committed. Gauges cover what a replica
+holds now, so a standby's are 0, and a sum over replicas counts everything once.
+[Operations](operations.md) has the alerts, and explains the labels `itemset` and `segment`.
 """
 
 
@@ -74,9 +75,11 @@ def defaults(usual):
 
 def metrics_page():
     families = [family for family in Metrics().registry.collect() if "tidemine" in family.name]
+    declared = (f"tidemine_{gauge}".partition("{") for gauge in GAUGES)
+    labels = {name: brace + rest for name, brace, rest in declared}
     rows = [
         [
-            f"`{family.name}{'_total' * (family.type == 'counter')}`",
+            f"`{family.name}{'_total' * (family.type == 'counter')}{labels.get(family.name, '')}`",
             family.type,
             family.documentation,
         ]

@@ -8,6 +8,7 @@ import numpy as np
 from tidemine.events.batch import NO_EVENTS
 from tidemine.events.decoder import Decoder
 from tidemine.events.records import Records
+from tidemine.settings.http import HttpSettings
 from tidemine.settings.job import JobSettings
 from tidemine.stream.job import Job
 from tidemine.stream.loop import run_loop
@@ -16,6 +17,10 @@ from tidemine.stream.ports import DeadLetter, Intake
 from tidemine.stream.reader import Reader
 
 START = 1_700_000_000
+
+
+class Settings(HttpSettings, JobSettings):
+    pass
 
 
 def baskets(text, **fields):
@@ -93,9 +98,10 @@ class Cluster:
         self.after_commit = lambda flush: None
 
     def run(self, script, cost=0, fetch=10**9, topic="in", pin_start=False, stop=None, **changes):
-        settings = JobSettings(**self.settings | changes)
+        settings = Settings(**self.settings | changes)
         self.job = Job(settings, dict(self.state), topic, pin_start=pin_start)
-        self.monitor = Monitor()
+        self.monitor = Monitor(settings)
+        self.monitor.jobs.desks = {0: self.job.desk}  # Still held when the script has ended.
         source = Topic(script, settings, self.clock, self.job.offsets.get(0, 0), cost, fetch)
         run_loop(self.job, source, self, self.clock, stop, self.monitor.committed)
         return self

@@ -9,7 +9,6 @@ from prometheus_client.parser import text_string_to_metric_families
 from tidemine.errors import SettingsError
 from tidemine.settings.job import HttpSettings
 from tidemine.stream.monitor import Monitor, Status
-from tidemine.stream.ports import Flush, Summary, Totals
 from tidemine.web.server import serve
 
 
@@ -42,15 +41,6 @@ def test_one_status_shows_in_logs_readiness_and_the_gauge(caplog):
         assert shown["tidemine_restores_total",] == 1
     with pytest.raises(URLError):
         get(f"{url}/healthz")
-
-
-def test_a_replica_that_loses_the_job_stops_showing_its_windows():
-    monitor = Monitor()
-    monitor.committed(Flush(1, [], [], [], {}, Summary(totals=Totals(transactions=7))))
-    with serve("0", monitor) as url:
-        assert samples(url)["tidemine_window_transactions",] == 7
-        monitor.enter(Status.STANDBY)
-        assert samples(url)["tidemine_window_transactions",] == 0
 
 
 def test_it_listens_on_loopback_unless_told_otherwise():

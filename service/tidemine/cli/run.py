@@ -21,7 +21,7 @@ def run(settings: RunSettings) -> None:
         from tidemine.stream.monitor import Monitor
         from tidemine.web.server import serve
 
-        monitor = Monitor()
+        monitor = Monitor(settings)
         replica = Replica(settings, monitor, stop)
         with serve(settings.http, monitor, settings.http_token, settings.http_host):
             compile_all(settings.compare)

@@ -1,5 +1,6 @@
 """Which patterns become metrics."""
 
+import re
 from typing import Annotated, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
@@ -17,6 +18,8 @@ def _itemset(value: object) -> tuple[str, ...]:
     items = {str(item).strip() for item in given}
     if not items or "" in items:
         raise ValueError(f"must be items with commas between, none of them blank, not {value!r}")
+    if re.search("[\ud800-\udfff]", "".join(items)):
+        raise ValueError(f"must be valid Unicode, not {value!r}")
     return tuple(sorted(items))
 
 

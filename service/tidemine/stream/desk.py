@@ -15,7 +15,7 @@ from threading import Condition
 from typing import TYPE_CHECKING, NamedTuple
 
 from tidemine.errors import TidemineError
-from tidemine.stream.ports import Summary
+from tidemine.stream.ports import Summary, Totals
 
 if TYPE_CHECKING:
     from tidemine.stream.view import View
@@ -38,6 +38,8 @@ class Retune(NamedTuple):
 class Progress(NamedTuple):
     """Since this replica took the job."""
 
+    advanced_at: float
+    """When it last committed input or found none waiting, in seconds since the epoch."""
     events: int = 0
     lag: int = 0
     lag_seconds: float = 0
@@ -46,6 +48,8 @@ class Progress(NamedTuple):
     """In seconds since the epoch."""
     recent: tuple[tuple[float, int], ...] = ()
     """Monotonic times of the last commits, each with `events` as it then was."""
+    totals: Totals = Totals()
+    window_seconds: float = 0
 
     def rate(self) -> float:
         """Events a second over the last commits, which fades once they stop."""
@@ -60,7 +64,7 @@ class Desk:
     def __init__(self, count: Callable[[str | None, Sequence[str]], int]) -> None:
         self.view: View | None = None
         """None until a restored job has committed."""
-        self.progress = Progress()
+        self.progress = Progress(time.time())
         self.retunes: deque[Retune] = deque()
         self._count = count
         self._turn = Condition()
@@ -117,8 +121,16 @@ class Desk:
         while len(recent) > 1 and recent[1][0] < now - RATE_SECONDS:
             recent = recent[1:]
         lags, seconds = (summary.lag, summary.lag_seconds), sum(summary.seconds.values())
-        self.progress = Progress(events, *lags, seconds, time.time(), (*recent, (now, events)))
+        wall, recent = time.time(), (*recent, (now, events))
+        # Snapshots go on being committed while input waits that cannot be read.
+        advanced_at = wall if events > before.events or not summary.lag else before.advanced_at
+        windows = summary.totals, summary.window_seconds
+        self.progress = Progress(advanced_at, events, *lags, seconds, wall, recent, *windows)
         self.view = view
+
+    def caught_up(self) -> None:
+        """A flush was due, with nothing to commit and no input waiting."""
+        self.progress = self.progress._replace(advanced_at=time.time(), lag=0, lag_seconds=0)
 
     def close(self) -> None:
         with self._turn:

@@ -78,6 +78,7 @@ class Inflow:
         summary.outcomes["applied"] = max(self._events - sum(unapplied.values()), 0)
         if summary.lag and wall is not None and now is not None:
             summary.lag_seconds = max(wall - now, 0) / 1e6
+        summary.window_seconds = self._windows.age / 1e6
         return summary
 
     def _refuse_segments(self, intake: Intake, rows: list[int]) -> None:

@@ -6,87 +6,85 @@ winners are named.
 
 from collections.abc import Iterator, Mapping, Sequence
 from heapq import nlargest
-from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.baskets import Floats, Item, Longs
+from tidemine.baskets import Bools, Floats, Ints, Longs
+from tidemine.metrics import Sample
 from tidemine.mining.patterns import Patterns
-from tidemine.stream.view import SegmentView
+from tidemine.settings.labels import label
+from tidemine.stream.view import SegmentView, View
 
 Segments = Mapping[str | None, SegmentView]
 
 
-class Counted(NamedTuple):
-    segment: str | None
-    items: Sequence[Item]
-    transactions: int
-    size: int
+def pattern_gauges(
+    views: Sequence[View], watched: Sequence[tuple[str, ...]], most: int
+) -> Iterator[Sample]:
+    segments = {name: segment for view in views for name, segment in view.segments.items()}
+    yield from _itemsets(segments, most)
+    yield from _trends(segments, most)
+    sizes = {name: segment.snapshot.size for name, segment in segments.items()}
+    for itemset in watched:
+        counts = {name: segment.watched[itemset] for name, segment in segments.items()}
+        text = label(itemset)
+        yield from _counted("watched", (text,), sum(counts.values()), sum(sizes.values()))
+        for name in nlargest(most, counts, key=counts.__getitem__):
+            if name is not None:
+                yield from _counted(
+                    "watched_segment", (_place(name), text), counts[name], sizes[name]
+                )
 
-    @property
-    def support(self) -> float:
-        return self.transactions / max(self.size, 1)
 
-
-class Moved(NamedTuple):
-    now: Counted
-    before: Counted
-    z: float
-
-
-def top_itemsets(segments: Segments, most: int) -> Iterator[Counted]:
-    """The commonest closed itemsets, and the commonest of two items or more.
-
-    Single items would otherwise take every place, and they say nothing of what goes together.
-    """
+def _itemsets(segments: Segments, most: int) -> Iterator[Sample]:
+    """Single items would take every place, so itemsets of several have a ranking of their own."""
     names = list(segments)
-    patterns = [view.snapshot.patterns for view in segments.values()]
+    patterns = [segment.snapshot.patterns for segment in segments.values()]
     counts = [each.counts * each.is_frequent for each in patterns]
-    together = [c * _is_long(each) for c, each in zip(counts, patterns, strict=True)]
+    together = [column * _is_long(each) for column, each in zip(counts, patterns, strict=True)]
     chosen = _highest(counts, most)
     for place, rows in _highest(together, most).items():
         chosen[place] = np.union1d(chosen.get(place, rows), rows)
     for place, rows in chosen.items():
         for items, count in patterns[place].itemsets(rows):
-            yield Counted(names[place], items, count, patterns[place].size)
+            labels = _place(names[place]), label(items), str(len(items))
+            yield from _counted("itemset", labels, count, patterns[place].size)
 
 
-def top_trends(segments: Segments, most: int) -> Iterator[Moved]:
-    """The strongest rises and the strongest falls, so that neither can hide the other."""
-    found = [(name, view.trends) for name, view in segments.items() if view.trends]
+def _trends(segments: Segments, most: int) -> Iterator[Sample]:
+    """Rises and falls are ranked apart, so that neither can hide the other from an alert."""
+    found = [(name, segment.trends) for name, segment in segments.items() if segment.trends]
     scores = [trends.z for _, trends in found]
     for sign in (1, -1):
         for place, rows in _highest([sign * z for z in scores], most).items():
             name, trends = found[place]
-            for items, count, before, z, _ in trends.take(rows):
-                now = Counted(name, items, count, trends.size)
-                yield Moved(now, Counted(name, items, before, trends.before_size), z)
+            for trend in trends.take(rows):
+                labels = _place(name), label(trend.items)
+                yield "trend_z_score", labels, trend.z
+                yield from _counted("trend", (*labels, "current"), trend.count, trends.size)
+                yield from _counted("trend", (*labels, "earlier"), trend.before, trends.before_size)
 
 
-def watched_in_all(segments: Segments, itemset: tuple[str, ...], size: int) -> Counted:
-    return Counted(None, itemset, sum(view.watched[itemset] for view in segments.values()), size)
+def _counted(stem: str, labels: tuple[str, ...], count: int, size: int) -> Iterator[Sample]:
+    yield f"{stem}_transactions", labels, count
+    yield f"{stem}_support_ratio", labels, count / max(size, 1)
 
 
-def watched_by_segment(segments: Segments, itemset: tuple[str, ...], most: int) -> list[Counted]:
-    """In the segments that have the most of it."""
-    counts = {name: view.watched[itemset] for name, view in segments.items() if name is not None}
-    return [
-        Counted(name, itemset, counts[name], segments[name].snapshot.size)
-        for name in nlargest(most, counts, key=counts.__getitem__)
-    ]
+def _place(segment: str | None) -> str:
+    return "" if segment is None else label([segment])
 
 
-def _is_long(patterns: Patterns) -> Longs:
+def _is_long(patterns: Patterns) -> Bools:
     offsets = patterns.table.itemsets.offsets
-    is_long: Longs = offsets[1:] - offsets[:-1] > 1
+    is_long: Bools = offsets[1:] - offsets[:-1] > 1
     return is_long
 
 
-def _highest(columns: Sequence[Longs | Floats], most: int) -> dict[int, Longs]:
+def _highest(columns: Sequence[Ints | Floats], most: int) -> dict[int, Longs]:
     """The rows of the highest positive values of all, by column. Ties go to the earlier."""
     if not (columns and most):
         return {}
-    values = np.concatenate(columns)
+    values: Floats = np.concatenate(columns, dtype=np.float64)
     places = np.flatnonzero(values > 0)
     if len(places) > most:
         places = places[values[places] >= np.partition(values[places], -most)[-most]]

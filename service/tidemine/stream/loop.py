@@ -24,18 +24,16 @@ def run_loop(
     clock: Clock,
     stop: Event | None = None,
     committed: Callable[[Flush], None] | None = None,
-    quiet: Callable[[], None] | None = None,
 ) -> None:
     """Flush until the source ends or `stop` is set; what was read by then is flushed too.
 
-    `quiet` hears of each flush that had nothing to commit.
     After an exception the job may be ahead of what was committed, and must not be used again.
     """
 
     def commit(flush: Flush | None) -> None:
         if flush is None:
-            if quiet and not job.inflow.on_hold:
-                quiet()
+            if not (job.inflow.on_hold or job.inflow.summary.lag):
+                job.desk.caught_up()
             return
         with flush.summary.timing("commit"):
             sink.commit(flush)  # 3. Write messages, dead letters, state and offsets as one.

@@ -2,10 +2,14 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from enum import StrEnum, auto
+from typing import NamedTuple
 
-from tidemine.metrics import OUTCOMES, Metrics
+from tidemine.metrics import ROLES, Metrics, Sample
+from tidemine.settings.monitoring import MonitoringSettings
 from tidemine.stream.holdings import Holdings
+from tidemine.stream.leaders import pattern_gauges
 from tidemine.stream.ports import Flush, Totals
 
 log = logging.getLogger(__name__)
@@ -24,18 +28,23 @@ class Status(StrEnum):
     STOPPING = auto()
 
 
+class _Relay(NamedTuple):
+    lag: int
+    advanced_at: float
+
+
 class Monitor:
     """Safe to use from any thread."""
 
-    def __init__(self) -> None:
-        self.metrics = Metrics()
+    def __init__(self, settings: MonitoringSettings | None = None) -> None:
+        self._settings = settings or MonitoringSettings()
+        self.role = "all"
         self.jobs = Holdings()
         self.state = (Status.STARTING, "")
         """The status and the reason for it, replaced as one."""
-        self._show_status(Status.STARTING)
-        # A counter that first appears above zero hides that rise from Prometheus.
-        for outcome in OUTCOMES:
-            self.metrics.events.labels(outcome)
+        self._relays: dict[int, _Relay] = {}
+        self._last_commit = 0.0
+        self.metrics = Metrics(self._gauges)
 
     def enter(self, status: Status, reason: str = "") -> None:
         before, self.state = self.state, (status, reason)
@@ -43,41 +52,64 @@ class Monitor:
             return
         level = logging.WARNING if status is Status.DISCONNECTED else logging.INFO
         log.log(level, "%s", f"{status}: {reason}" if reason else status)
-        self._show_status(status)
         if status is Status.RESTORING and before[0] is not status:
             self.metrics.restores.inc()
-        if status is Status.STANDBY:
-            # The windows are another replica's now, and a sum over replicas must not count twice.
-            self._show_totals(Totals())
-            self.metrics.lag.set(0)
-            self.metrics.lag_seconds.set(0)
 
-    def committed(self, flush: Flush) -> None:
+    def committed(self, flush: Flush, partition: int = 0) -> None:
         metrics, summary = self.metrics, flush.summary
         for outcome, count in summary.outcomes.items():
             metrics.events.labels(outcome).inc(count)
         for stage, seconds in summary.seconds.items():
             metrics.stage_seconds.labels(stage).observe(seconds)
-        metrics.lost.inc(summary.lost)
-        metrics.lag.set(summary.lag)
-        metrics.lag_seconds.set(summary.lag_seconds)
+        if partition == 0:  # Every partition hears of the same loss.
+            metrics.lost.inc(summary.lost)
         metrics.emerged.inc(summary.emerged)
         metrics.declined.inc(summary.declined)
         metrics.flushes.inc()
         metrics.output.inc(sum(len(sent.opening) + sent.body_size for sent in flush.messages))
-        metrics.last_commit.set(time.time())
-        self._show_totals(summary.totals)
+        self._last_commit = time.time()
 
-    def _show_status(self, status: Status) -> None:
-        for other in Status:
-            self.metrics.status.labels(other).set(other is status)
+    def relayed(self, partition: int, records: int, size: int, lag: int) -> None:
+        """An ingest replica has committed so much of an input partition, which may be nothing."""
+        now = time.time()
+        before = self._relays.get(partition, _Relay(lag, now))
+        self._relays[partition] = _Relay(lag, now if records or not lag else before.advanced_at)
+        self.metrics.relayed.inc(records)
+        self.metrics.relayed_bytes.inc(size)
+        if records:
+            self._last_commit = now
 
-    def _show_totals(self, totals: Totals) -> None:
-        metrics = self.metrics
-        metrics.segments.set(totals.segments)
-        metrics.window_size.set(totals.transactions)
-        metrics.patterns.labels("closed").set(totals.closed)
-        metrics.patterns.labels("maximal").set(totals.maximal)
-        metrics.patterns.labels("rule").set(totals.rules)
-        metrics.limited.set(totals.limited)
-        metrics.threshold.set(totals.min_count)
+    def released(self, partition: int) -> None:
+        """That input partition is another replica's now."""
+        self._relays.pop(partition, None)
+
+    def _gauges(self) -> Iterator[Sample]:
+        """Of what it holds now and nothing else, so that a sum over replicas counts all once."""
+        status, relays = self.state[0], list(self._relays.copy().values())
+        jobs = [desk.progress for desk in self.jobs.desks.values()]
+        yield from (("status", (other,), other is status) for other in Status)
+        yield from (("role", (other,), other == self.role) for other in ROLES)
+        yield "held_partitions", (), len(jobs) + len(relays)
+        shared = 0 if self.role == "ingest" else len(self.jobs.directory.owners())
+        yield "group_partitions", (), shared
+        yield "last_commit_timestamp_seconds", (), self._last_commit
+        advances = [job.advanced_at for job in jobs] + [relay.advanced_at for relay in relays]
+        yield "last_progress_timestamp_seconds", (), min(advances, default=0)
+        # Each job knows the lag of the whole input, and each relay that of its own partition.
+        lags = [job.lag for job in jobs] + [sum(relay.lag for relay in relays)]
+        yield "lag_records", (), max(lags)
+        yield "lag_seconds", (), max((job.lag_seconds for job in jobs), default=0)
+        yield "window_age_seconds", (), max((job.window_seconds for job in jobs), default=0)
+        yield from _total_gauges(Totals.of([job.totals for job in jobs]))
+        if views := self.jobs.views():
+            yield from pattern_gauges(views, self._settings.watch, self._settings.metrics_top)
+
+
+def _total_gauges(totals: Totals) -> Iterator[Sample]:
+    yield "segments", (), totals.segments
+    yield "window_transactions", (), totals.transactions
+    yield "patterns", ("closed",), totals.closed
+    yield "patterns", ("maximal",), totals.maximal
+    yield "patterns", ("rule",), totals.rules
+    yield "threshold_transactions", (), totals.min_count
+    yield "limited_segments", (), totals.limited

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -72,6 +72,11 @@ class Totals(NamedTuple):
     limited: int = 0
     min_count: int = 0
 
+    @classmethod
+    def of(cls, parts: Collection["Totals"]) -> "Totals":
+        *summed, thresholds = zip(cls(), *parts, strict=True)
+        return cls._make([*map(sum, summed), max(thresholds)])
+
 
 @dataclass(slots=True)
 class Summary:
@@ -83,6 +88,7 @@ class Summary:
     lost: int = 0
     lag: int = 0
     lag_seconds: float = 0
+    window_seconds: float = 0
     emerged: int = 0
     declined: int = 0
     totals: Totals = field(default_factory=Totals)

@@ -93,10 +93,7 @@ class Publisher:
         return [self.segments[name].results(self._header(name, True, 0)) for name in names]
 
     def totals(self) -> Totals:
-        if not self._totals:
-            return Totals()
-        *summed, thresholds = zip(*self._totals.values(), strict=True)
-        return Totals._make([*map(sum, summed), max(thresholds)])
+        return Totals.of(self._totals.values())
 
     def _is_vacant(self, name: str | None) -> bool:
         """Readers forget a segment with its first message of size 0."""

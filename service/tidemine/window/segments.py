@@ -76,6 +76,7 @@ class Windows:
         self._reported: set[str | None] = set()
         self._earliest: dict[str | None, int] = {}
         """Each segment that holds a transaction, and in a time window its earliest time."""
+        self._oldest: dict[str | None, int] = {}
         self._next_expiry = FOREVER
 
     @property
@@ -86,6 +87,12 @@ class Windows:
     def start(self) -> int | None:
         """A time window holds what is later than this."""
         return None if self.timeline.horizon == NEVER else self.timeline.horizon
+
+    @property
+    def age(self) -> int:
+        """How far the windows reach back from *now*; 0 if their events have no times."""
+        oldest = min(self._oldest.values(), default=FOREVER)
+        return max(self.timeline.now - oldest, 0) if oldest > NEVER else 0
 
     def sizes(self) -> dict[str | None, int]:
         return {segment: window.size for segment, window in self._windows.items()}
@@ -185,8 +192,10 @@ class Windows:
         if not window.is_spent:
             earliest = self._earliest[segment] = window.earliest
             self._next_expiry = min(self._next_expiry, earliest)
+            self._oldest[segment] = window.oldest
             return
         self._earliest.pop(segment, None)
+        self._oldest.pop(segment, None)
         if segment is not None and segment not in self._reported:
             # Nobody need hear of it, and a backlog may bring any number of such segments.
             del self._windows[segment], self._touched[segment]

@@ -72,6 +72,16 @@ class Window:
         return own if self.earlier is None else min(own, self.earlier.earliest + self.earlier.span)
 
     @property
+    def oldest(self) -> int:
+        """The time of the transaction that is next to expire; FOREVER if there is none."""
+        cells, front = self.log.cells, self.log.cells.item(layout.FRONT)
+        if cells.item(layout.RANK) == layout.TIME:
+            return cells.item(EARLIEST)
+        return (
+            self.log.rows.item(front, layout.TIME) if front < cells.item(layout.USED) else FOREVER
+        )
+
+    @property
     def is_spent(self) -> bool:
         """Whether it is empty, and the earlier window too."""
         return not (self.size or (self.earlier and self.earlier.size))
