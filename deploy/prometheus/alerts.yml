@@ -12,8 +12,7 @@ groups:
             and on (job, instance) tidemine_status{status="running"} == 1
           )
           >= max by (job, role) (
-            (tidemine_group_partitions > 0)
-            * on (job, instance) group_left (role) (tidemine_role == 1)
+            tidemine_group_partitions * on (job, instance) group_left (role) (tidemine_role == 1)
           )
 
       # A job that runs as roles needs both: with no ingest replica, its miners look idle and well.
