@@ -49,10 +49,12 @@ services:
       TIDEMINE_HTTP_HOST: tidemine
       # At the feeder's rate, this is two weeks of the shop's baskets.
       TIDEMINE_WINDOW: 30s
+      TIDEMINE_MIN_SUPPORT: 0.3%
+      TIDEMINE_MIN_CONFIDENCE: 30%
       TIDEMINE_COMPARE: "true"
       TIDEMINE_RECOMMEND: "true"
       TIDEMINE_WATCH: >-
-        [["hot dog buns (baked bread/buns/rolls)", "premium - beef (hot dogs)"],
+        [["hot dog buns (baked bread/buns/rolls)", "premium - meat (hot dogs)"],
          ["strawberries (berries)"]]
 
   # It ends with the year, after 13 minutes, and is restarted.

@@ -144,7 +144,8 @@ def test_totals_are_over_the_jobs_that_are_held_now():
         ([5], True),
         ([*baskets("a", s="x"), 5], True),
         ([b"not JSON", 5], False),
-        ([Intake(NO_EVENTS, {0: 0}, lag=7)], False),
+        ([Intake(NO_EVENTS, {}, lag=7)], False),
+        ([Intake(NO_EVENTS, {0: 3}, lag=7)], True),
     ],
 )
 def test_an_idle_stream_makes_progress_and_a_blocked_one_does_not(script, advances, monkeypatch):

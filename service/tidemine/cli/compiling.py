@@ -37,3 +37,15 @@ def compile_all(compare: bool = False) -> None:
         compile_kernels()
         if compare:
             compile_trends()
+
+
+def compile_everything() -> None:
+    """The kernels of any job, for an image: `python -m tidemine.cli.compiling`."""
+    from tidemine.kafka import batches
+
+    compile_all(compare=True)
+    batches.compile_kernels()
+
+
+if __name__ == "__main__":
+    compile_everything()

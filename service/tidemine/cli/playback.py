@@ -39,7 +39,7 @@ def play(path: str | None, settings: DemoSettings) -> None:
 def _replay(
     batches: Iterable[Events], data: str, settings: DemoSettings, head_start: int = 0
 ) -> None:
-    monitor, reader, clock, replay = Monitor(), Reader(), SystemClock(), Replay(batches)
+    monitor, reader, clock, replay = Monitor(settings), Reader(), SystemClock(), Replay(batches)
     with _dashboard(settings, monitor) as link:
         compile_all(settings.compare)
         monitor.enter(Status.RUNNING, f"replaying {data}")

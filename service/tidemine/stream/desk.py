@@ -39,7 +39,7 @@ class Progress(NamedTuple):
     """Since this replica took the job."""
 
     advanced_at: float
-    """When it last committed input or found none waiting, in seconds since the epoch."""
+    """When it last moved on in its input or found none waiting, in seconds since the epoch."""
     events: int = 0
     lag: int = 0
     lag_seconds: float = 0
@@ -70,6 +70,7 @@ class Desk:
         self._turn = Condition()
         self._is_open = self._is_closed = False
         self._waiting = 0
+        self._offsets: Mapping[int, int] = {}
 
     # For other threads.
 
@@ -122,15 +123,15 @@ class Desk:
             recent = recent[1:]
         lags, seconds = (summary.lag, summary.lag_seconds), sum(summary.seconds.values())
         wall, recent = time.time(), (*recent, (now, events))
-        # Snapshots go on being committed while input waits that cannot be read.
-        advanced_at = wall if events > before.events or not summary.lag else before.advanced_at
         windows = summary.totals, summary.window_seconds
-        self.progress = Progress(advanced_at, events, *lags, seconds, wall, recent, *windows)
+        self.progress = Progress(before.advanced_at, events, *lags, seconds, wall, recent, *windows)
         self.view = view
 
-    def caught_up(self) -> None:
-        """A flush was due, with nothing to commit and no input waiting."""
-        self.progress = self.progress._replace(advanced_at=time.time(), lag=0, lag_seconds=0)
+    def reached(self, offsets: Mapping[int, int], lag: int) -> None:
+        """Commits do not show progress: an idle job may make none, and a blocked one snapshots."""
+        if not lag or offsets != self._offsets:
+            self.progress = self.progress._replace(advanced_at=time.time())
+        self._offsets = offsets
 
     def close(self) -> None:
         with self._turn:

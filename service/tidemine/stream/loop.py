@@ -32,12 +32,13 @@ def run_loop(
 
     def commit(flush: Flush | None) -> None:
         if flush is None:
-            if not (job.inflow.on_hold or job.inflow.summary.lag):
-                job.desk.caught_up()
+            if not job.inflow.on_hold:
+                job.desk.reached(job.offsets, job.inflow.summary.lag)
             return
         with flush.summary.timing("commit"):
             sink.commit(flush)  # 3. Write messages, dead letters, state and offsets as one.
         job.desk.show(flush.view, flush.summary)  # 4. Only now let it be seen.
+        job.desk.reached(flush.offsets, flush.summary.lag)
         if committed:
             committed(flush)
 
