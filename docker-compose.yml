@@ -48,7 +48,7 @@ services:
       TIDEMINE_INPUT_TOPIC: baskets
       TIDEMINE_HTTP_HOST: tidemine
       # At the feeder's rate, this is two weeks of the shop's baskets.
-      TIDEMINE_WINDOW: 30s
+      TIDEMINE_WINDOW: 20s
       TIDEMINE_MIN_SUPPORT: 0.3%
       TIDEMINE_MIN_CONFIDENCE: 30%
       TIDEMINE_COMPARE: "true"
@@ -57,13 +57,13 @@ services:
         [["hot dog buns (baked bread/buns/rolls)", "premium - meat (hot dogs)"],
          ["strawberries (berries)"]]
 
-  # It ends with the year, after 13 minutes, and is restarted.
+  # It ends with the year, after nine minutes, and is restarted.
   feeder:
     <<: *locked-down
     build: { context: ., target: feeder }
     depends_on:
       kafka: { condition: service_healthy }
-    command: [feed, /opt/baskets.jsonl.gz, --topic, baskets, --rate, "200"]
+    command: [feed, /opt/baskets.jsonl.gz, --topic, baskets, --rate, "300"]
     environment:
       TIDEMINE_BROKERS: kafka:19092
 

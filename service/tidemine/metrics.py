@@ -26,8 +26,8 @@ GAUGES = {
     "group_partitions": "Partitions of state that this replica and its peers must run between "
     "them; 0 for an ingest replica.",
     "last_commit_timestamp_seconds": "When the last flush committed, in Unix time.",
-    "last_progress_timestamp_seconds": "When the slowest partition held last moved on in its input, "
-    "or found none waiting, in Unix time; 0 if none is held.",
+    "last_progress_timestamp_seconds": "When the slowest partition held last moved on in its "
+    "input, or found none waiting, in Unix time; 0 if none is held.",
     "lag_records": "Input records that were waiting at the last commit.",
     "lag_seconds": "How far event time was behind the clock at the last commit; 0 if nothing "
     "waited.",
