@@ -8,17 +8,22 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from threading import Condition
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import ref
+
+import numpy as np
 
 from tidemine.errors import TidemineError
 from tidemine.stream.ports import Summary, Totals
+from tidemine.stream.segment import Census
 
 if TYPE_CHECKING:
-    from tidemine.stream.view import View
+    from tidemine.stream.publisher import Publisher
+    from tidemine.stream.view import SegmentView, View
 
 COURTESY_SECONDS = 0.002
 """How long a loop whose source never makes it wait pauses for a count, at each read."""
@@ -61,12 +66,13 @@ class Progress(NamedTuple):
 
 
 class Desk:
-    def __init__(self, count: Callable[[str | None, Sequence[str]], int]) -> None:
+    def __init__(self, publisher: Publisher) -> None:
         self.view: View | None = None
         """None until a restored job has committed."""
         self.progress = Progress(time.time())
         self.retunes: deque[Retune] = deque()
-        self._count = count
+        self._publisher = publisher
+        self._census: tuple[ref[SegmentView], Census] | None = None
         self._turn = Condition()
         self._is_open = self._is_closed = False
         self._waiting = 0
@@ -74,17 +80,33 @@ class Desk:
 
     # For other threads.
 
-    def count(self, segment: str | None, items: Sequence[str], timeout: float) -> tuple[View, int]:
-        """Waits out a flush. The loop, in turn, waits for no more than the count under way."""
+    def count(self, segment: str | None, items: Sequence[str], deadline: float) -> tuple[View, int]:
+        """`deadline` is the monotonic time at which to give up waiting for a flush to end."""
+        with self._between_flushes(deadline) as view:
+            return view, self._publisher.count(segment, items)
+
+    def census(self, segment: str | None, deadline: float) -> tuple[View, Census]:
+        with self._between_flushes(deadline) as view:
+            shown = view.segments.get(segment)
+            if shown is None:
+                return view, Census([], np.zeros(0, np.int32))
+            if self._census is None or self._census[0]() is not shown:
+                self._census = ref(shown), self._publisher.segments[segment].census()
+            return view, self._census[1]
+
+    @contextmanager
+    def _between_flushes(self, deadline: float) -> Iterator[View]:
+        """Waits out a flush. The loop, in turn, waits for no more than the block under way."""
         with self._turn:
             self._waiting += 1
             try:
-                self._turn.wait_for(lambda: self._is_closed or self._is_open, timeout)
+                patience = deadline - time.monotonic()
+                is_free = self._turn.wait_for(lambda: self._is_closed or self._is_open, patience)
                 if self._is_closed or self.view is None:
                     raise Unavailable("this replica has just stopped running the job")
-                if not self._is_open:
-                    raise Unavailable(f"a flush has kept the job busy for {timeout:g} seconds")
-                return self.view, self._count(segment, items)
+                if not is_free:
+                    raise Unavailable("a long flush is keeping the job busy")
+                yield self.view
             finally:
                 self._waiting -= 1
                 self._turn.notify_all()

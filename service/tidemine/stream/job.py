@@ -61,7 +61,7 @@ class Job:
         self._snapshot_due = self._next_warning = -float("inf")
         if found:
             self._catch_up()
-        self.desk = Desk(self.publisher.count)
+        self.desk = Desk(self.publisher)
         if not self.publisher.segments:
             self.desk.view = self.publisher.view()
 

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
+from tidemine.baskets import Ints, Item
 from tidemine.mining.report import Report
 from tidemine.mining.tracker import Tracker
 from tidemine.mining.trends.hindsight import Hindsight
@@ -12,6 +14,13 @@ from tidemine.settings.job import JobSettings
 from tidemine.stream.messages import Header, Results
 from tidemine.stream.ports import Totals
 from tidemine.window.segments import Change
+
+
+class Census(NamedTuple):
+    """By item id. The name of an item with no count means nothing."""
+
+    names: Sequence[Item]
+    counts: Ints
 
 
 class Segment:
@@ -32,7 +41,7 @@ class Segment:
         self.snapshot = self._tracker.update(delta, names)
         self._hindsight.compare(self.snapshot, delta, change.earlier, names, change.filled)
         self._hindsight.remember(self.snapshot, delta, flush, end)
-        self.gone = change.gone
+        self.gone, self._names = change.gone, names
         self._move(flush, delta.added.size, delta.removed.size)
 
     def retune(self, settings: JobSettings, flush: int) -> None:
@@ -42,6 +51,9 @@ class Segment:
 
     def count(self, item_ids: Sequence[int]) -> int:
         return self._tracker.count(item_ids)
+
+    def census(self) -> Census:
+        return Census(list(self._names), self._tracker.store.counts)
 
     def _move(self, flush: int, added: int, removed: int) -> None:
         self._slide, self._moved_at = (added, removed), flush

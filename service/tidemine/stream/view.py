@@ -6,15 +6,19 @@ from datetime import datetime
 
 import numpy as np
 
+from tidemine.baskets import NO_CHANGE
+from tidemine.mining.lazy import lazy
 from tidemine.mining.report import Report
 from tidemine.mining.results import Itemsets
 from tidemine.mining.snapshot import Snapshot
 from tidemine.mining.trends.results import Trends
 from tidemine.settings.job import JobSettings
-from tidemine.stream.messages import Header
+from tidemine.stream.messages import EarlierFacts, Header, WindowFacts
+from tidemine.stream.segment import Segment
+from tidemine.window.segments import Change
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
 class SegmentView:
     """A quiet segment keeps the same one from flush to flush."""
 
@@ -30,6 +34,14 @@ class SegmentView:
     def snapshot(self) -> Snapshot:
         return self.report.snapshot
 
+    @property
+    def approximate(self) -> bool:
+        return getattr(self.snapshot, "approximate", False)
+
+    @property
+    def has_closed(self) -> bool:
+        return getattr(self.snapshot, "kind", "closed") == "closed"
+
     def top(self, most: int) -> Itemsets:
         """The first itemsets in the published order, without sorting the others."""
         patterns = self.snapshot.patterns
@@ -39,7 +51,7 @@ class SegmentView:
         return patterns.itemsets(np.flatnonzero(counts >= least))[:most]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class View:
     flush: int
     settings: JobSettings
@@ -51,3 +63,24 @@ class View:
     """The bounds of a time window, which all segments share."""
     segments: Mapping[str | None, SegmentView]
     """Under None if the job has no segments. One that has emptied is left out."""
+
+    @lazy
+    def blank(self) -> SegmentView:
+        """The window of a job that has yet to read a transaction."""
+        settings = self.settings.model_copy(update={"shards": 1})
+        segment = Segment(settings, Change(None, NO_CHANGE, [], 0, gone=False), self.flush, None)
+        least = segment.snapshot.min_count
+        earlier = EarlierFacts(size=0, filled=False, min_count=least, limited=False)
+        header = Header(
+            type="snapshot",
+            segment=None,
+            flush=self.flush,
+            previous=None,
+            offsets={},
+            window=WindowFacts(size=0, added=0, removed=0),
+            earlier=earlier if settings.compare else None,
+            min_count=least,
+            rules_min_count=least,
+            limited=False,
+        )
+        return SegmentView(header, segment.report, segment.results(header).trends, {})

@@ -1,30 +1,49 @@
-"""The routes. They read the monitor and never touch the flush loop."""
+"""The routes and the dashboard as one application. They read only what has been committed."""
 
-from fastapi import FastAPI, Response
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pathlib import Path
 
-from tidemine.stream.monitor import Monitor, Status
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from pydantic import SecretStr
+from starlette.exceptions import HTTPException
+
+from tidemine.errors import TidemineError
+from tidemine.stream.monitor import Monitor
+from tidemine.web.finding import Finder
+from tidemine.web.history import History
+from tidemine.web.lanes import Lanes
+from tidemine.web.operating import VERSION, OperatingRoutes
+from tidemine.web.patterns import PatternRoutes
+from tidemine.web.replies import explain
+
+STATIC = Path(__file__).parent / "static"
 
 
-def create_app(monitor: Monitor) -> FastAPI:
-    # FastAPI's own documentation pages load scripts from a CDN.
-    app = FastAPI(title="tidemine", docs_url=None, redoc_url=None)
+def create_app(
+    monitor: Monitor, lanes: Lanes, history: History, token: SecretStr | None
+) -> FastAPI:
+    app = FastAPI(
+        title="tidemine",
+        version=VERSION,
+        # FastAPI's own documentation pages load scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    for kind in (HTTPException, RequestValidationError, TidemineError):
+        app.add_exception_handler(kind, explain)
+    finder = Finder(monitor)
+    PatternRoutes(finder, lanes, history).add_to(app.router)
+    OperatingRoutes(monitor, finder, lanes, token).add_to(app.router)
+    app.mount("/static", StaticFiles(directory=STATIC, check_dir=False))
 
-    @app.get("/metrics")
-    async def metrics() -> Response:
-        """Metrics in Prometheus's text format."""
-        return Response(generate_latest(monitor.metrics.registry), media_type=CONTENT_TYPE_LATEST)
-
-    @app.get("/healthz")
-    async def healthz() -> dict[str, str]:
-        """200 while the process is alive, whatever its status."""
-        return {"status": monitor.state[0]}
-
-    @app.get("/readyz")
-    async def readyz(response: Response) -> dict[str, str]:
-        """200 while this replica runs the job, and otherwise 503."""
-        status, reason = monitor.state
-        response.status_code = 200 if status is Status.RUNNING else 503
-        return {"status": status, "reason": reason}
+    @app.get("/", include_in_schema=False)
+    async def dashboard(request: Request, segment: str | None = None) -> Response:
+        if segment is not None:
+            finder.require_not_elsewhere(request, monitor.jobs.directory.partition_of(segment))
+        return FileResponse(STATIC / "index.html")
 
     return app

@@ -3,9 +3,11 @@
 import logging
 import os
 import socket
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from threading import Thread
+from contextlib import closing, contextmanager
+from ipaddress import ip_address
+from threading import Event, Thread
 
 import uvicorn
 from pydantic import SecretStr
@@ -14,8 +16,14 @@ from tidemine.errors import SettingsError
 from tidemine.settings.http import host_and_port
 from tidemine.stream.monitor import Monitor
 from tidemine.web.app import create_app
+from tidemine.web.connections import bounded_protocol
+from tidemine.web.guard import MOST_QUERY_BYTES, Guard
+from tidemine.web.history import History
+from tidemine.web.lanes import Lanes
 
 log = logging.getLogger(__name__)
+
+TURN_SECONDS = 0.0005
 
 
 @contextmanager
@@ -26,25 +34,56 @@ def serve(
     if address == "off":
         yield None
         return
-    config = uvicorn.Config(
-        create_app(monitor),
-        log_config=None,
-        access_log=False,
-        lifespan="off",
-        timeout_graceful_shutdown=1,
-    )
-    server = uvicorn.Server(config)
-    with _listen(address) as listener:
+    with _listen(address) as listener, closing(Lanes()) as lanes, _short_turns():
         host, port = listener.getsockname()[:2]
         url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-        thread = Thread(target=server.run, args=([listener],), name="http", daemon=True)
-        thread.start()
-        log.info("serving %s/metrics", url)
+        names = {*hosts, host_and_port(address)[0].lower()}
+        allowed = names if hosts or ip_address(host).is_loopback else None
+        history, stop = History(monitor.jobs), Event()
+        server = _server(Guard(create_app(monitor, lanes, history, token), allowed))
+        threads = [
+            Thread(target=server.run, args=([listener],), name="http", daemon=True),
+            Thread(target=history.keep, args=(stop,), name="http-history", daemon=True),
+        ]
+        for thread in threads:
+            thread.start()
+        log.info("serving %s", url)
         try:
             yield url
         finally:
             server.should_exit = True
-            thread.join()
+            stop.set()
+            for thread in threads:
+                thread.join()
+
+
+def _server(app: Guard) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        http=bounded_protocol(),
+        ws="none",
+        loop="asyncio",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=128,
+        h11_max_incomplete_event_size=4 * MOST_QUERY_BYTES,
+        timeout_graceful_shutdown=1,
+    )
+    return uvicorn.Server(config)
+
+
+@contextmanager
+def _short_turns() -> Iterator[None]:
+    """A request needs the GIL several times, and by default could wait 5 ms for each."""
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(TURN_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(before)
 
 
 def _listen(address: str) -> socket.socket:
@@ -52,9 +91,12 @@ def _listen(address: str) -> socket.socket:
     host, port = host_and_port(address)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
         raise SettingsError(
             f"cannot listen on {address} ({cause}): give another address with --http, or --http off"
         ) from None
+    # Connections inherit it. Without it, an answer's body waits for its head to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,77 @@
+"""What every request must pass, and the headers that every answer gets.
+
+A page in the user's browser can reach loopback. It cannot read an answer, since no other origin
+is allowed to; nor pose as this one by pointing its own name here, since that name is refused.
+"""
+
+from collections.abc import Collection
+from functools import lru_cache
+from ipaddress import ip_address
+
+from fastapi import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tidemine.web.replies import refusal
+
+MOST_QUERY_BYTES = 16_384
+MOST_BODY_BYTES = 4096
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_HEADERS = [
+    (b"content-security-policy", POLICY.encode()),
+    (b"cache-control", b"no-cache"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"referrer-policy", b"no-referrer"),
+    (b"x-content-type-options", b"nosniff"),
+]
+
+
+class Guard:
+    """`hosts` are the names allowed besides localhost and addresses. None allows any."""
+
+    def __init__(self, app: ASGIApp, hosts: Collection[str] | None) -> None:
+        self._app, self._hosts = app, hosts
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_marked(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), *_HEADERS]
+            await send(message)
+
+        await (self._refusal(scope) or self._app)(scope, receive, send_marked)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        headers = dict(scope["headers"])
+        if self._hosts is not None:
+            name = _name_in(headers.get(b"host", b"")[:300])
+            if name is not None and name not in self._hosts:
+                return refusal(421, f"this server is not {name!r}: allow a name with --http-host")
+        is_foreign = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
+        if is_foreign and headers.get(b"sec-fetch-dest") != b"document":
+            return refusal(403, "pages of other sites may link to this server, but not call it")
+        if len(scope["query_string"]) > MOST_QUERY_BYTES:
+            return refusal(414, f"the query is over {MOST_QUERY_BYTES:,} bytes")
+        closing = {"Connection": "close"}
+        if b"transfer-encoding" in headers:
+            return refusal(411, "a body needs a Content-Length", closing)
+        if int(headers.get(b"content-length", 0)) > MOST_BODY_BYTES:
+            return refusal(413, f"the body is over {MOST_BODY_BYTES:,} bytes", closing)
+        return None
+
+
+@lru_cache(64)
+def _name_in(host: bytes) -> str | None:
+    """The name in a Host header, unless it is one that no other site can point here.
+
+    >>> [_name_in(host) for host in (b"[::1]:80", b"LocalHost", b"10.0.0.1:80", b"a.example.:80")]
+    [None, None, None, 'a.example']
+    """
+    text = host.decode("latin-1").lower()
+    name = text[1:].partition("]")[0] if text.startswith("[") else text.partition(":")[0]
+    try:
+        ip_address(name)
+    except ValueError:
+        return None if name.rstrip(".") in ("", "localhost") else name.rstrip(".")
+    return None

@@ -1,0 +1,155 @@
+"""Pages of itemsets, rules, trends, items and segments. Only the rows of a page get names."""
+
+import math
+from typing import Any
+
+import numpy as np
+from fastapi import HTTPException
+
+from tidemine.baskets import Bools, Floats, Ints, Longs
+from tidemine.mining.results import Itemsets, Rules
+from tidemine.mining.trends.results import Trends
+from tidemine.settings.constraints import Constraints
+from tidemine.settings.mining import share
+from tidemine.settings.validation import validated
+from tidemine.stream.encoding import columns_of
+from tidemine.stream.segment import Census
+from tidemine.stream.view import View
+from tidemine.web.finding import Found
+from tidemine.web.queries import Filter, ItemsetQuery, Paged, Raised, RuleQuery, Search, TrendQuery
+from tidemine.web.replies import Json
+
+MOST_CHARACTERS = 2_000_000
+"""In the item names of one answer."""
+
+
+def itemsets(found: Found, query: ItemsetQuery) -> Json:
+    kind = query.kind or ("closed" if found.shown.has_closed else "maximal")
+    if kind == "closed":
+        require_closed(found)
+    listed = found.shown.report.itemsets
+    wanted = _wanted(listed, query) & (listed.maximal | (kind == "closed"))
+    rows = np.flatnonzero(wanted)
+    if query.sort == "length":
+        rows = rows[np.argsort(-np.diff(listed.items.offsets)[rows], kind="stable")]
+    page = rows_of(listed.take(rows[_span(query)]))
+    return found.heading() | {"kind": kind, "total": len(rows), "itemsets": page}
+
+
+def rules(found: Found, query: RuleQuery) -> Json:
+    listed = found.shown.report.rules
+    if query.sort == "p_value" and found.view.settings.max_p_value is None:
+        raise HTTPException(409, "the job has no p-values: run it with --max-p-value 1")
+    wanted = _wanted(listed, query, antecedent=query.antecedent, consequent=query.consequent)
+    if query.min_confidence:
+        wanted &= listed.measures["confidence"] >= query.min_confidence
+    if query.min_lift:
+        wanted &= listed.measures["lift"] >= query.min_lift
+    rows = np.flatnonzero(wanted)
+    totals = {"rules_min_count": found.shown.header.rules_min_count, "total": len(rows)}
+    if query.sort != "count" and len(rows):
+        values = listed.measures[query.sort][rows]
+        rows = rows[_leading(values if query.sort == "p_value" else -values, _span(query).stop)]
+        rows = rows[listed.take(rows).ranking(query.sort)]
+    return found.heading() | totals | {"rules": rows_of(listed.take(rows[_span(query)]))}
+
+
+def trends(found: Found, query: TrendQuery) -> Json:
+    listed, earlier = found.shown.trends, found.shown.header.earlier
+    if listed is None or earlier is None:
+        raise HTTPException(409, "the job has no trends: run it with --compare")
+    wanted = listed.meets(Constraints(containing=tuple(query.item)))
+    if query.direction:
+        wanted &= (listed.z > 0) == (query.direction == "up")
+    rows = np.flatnonzero(wanted)
+    facts = {"earlier": earlier.model_dump(), "note": listed.note, "total": len(rows)}
+    return found.heading() | facts | {"trends": rows_of(listed.take(rows[_span(query)]))}
+
+
+def items(found: Found, census: Census, query: Search) -> Json:
+    """By falling count, and then by name."""
+    names, counts = census
+    ids = np.flatnonzero(counts)
+    if text := query.q.strip().casefold():
+        ids = ids[np.array([text in str(names[k]).casefold() for k in ids.tolist()], np.bool_)]
+    leading = ids[_leading(-counts[ids], _span(query).stop)]
+    ranked = sorted(zip((-counts[leading]).tolist(), (names[k] for k in leading), strict=True))
+    size, page = found.shown.snapshot.size, ranked[_span(query)]
+    require_room(sum(len(str(name)) for _, name in page))
+    rows = [{"item": name, "count": -count, "support": -count / size} for count, name in page]
+    return found.heading() | {"total": len(ids), "items": rows}
+
+
+def segments(views: list[View], query: Search) -> Json:
+    """Largest first."""
+    text = query.q.strip().casefold()
+    held = [
+        (view.flush, shown)
+        for view in views
+        for name, shown in view.segments.items()
+        if text in (name or "").casefold()
+    ]
+    held.sort(key=lambda pair: (-pair[1].header.window.size, pair[1].header.segment))
+    rows = [
+        {
+            "segment": shown.header.segment,
+            "flush": flush,
+            "size": shown.header.window.size,
+            "itemsets": len(shown.report.itemsets),
+            "rules": len(shown.report.rules),
+            "min_count": shown.header.min_count,
+            "limited": shown.header.limited,
+        }
+        for flush, shown in held[_span(query)]
+    ]
+    return {"flush": max(view.flush for view in views), "total": len(held), "segments": rows}
+
+
+def rows_of(page: Itemsets | Rules | Trends) -> list[Json]:
+    """As messages have them."""
+    names = page.names
+    for side in page.sides:
+        used, uses = np.unique(side.items, return_counts=True)
+        require_room(int(uses @ [len(str(names[code])) + 3 for code in used.tolist()]))
+    keys = ("antecedent", "consequent") if isinstance(page, Rules) else ("items",)
+    columns: dict[str, list[Any]] = dict(zip(keys, map(page.named, page.sides), strict=True))
+    columns |= {key: column.tolist() for key, column in columns_of(page, every_count=True).items()}
+    if isinstance(page, Trends):
+        columns["growth"] = page.growth.tolist()
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def require_room(characters: int) -> None:
+    if characters > MOST_CHARACTERS:
+        raise HTTPException(
+            422, f"the page's names pass {MOST_CHARACTERS:,} characters: ask for a lower limit"
+        )
+
+
+def require_closed(found: Found) -> None:
+    if not found.shown.has_closed:
+        raise HTTPException(
+            409, "this needs closed itemsets, and --engine maximal keeps only the maximal ones"
+        )
+
+
+def least_count(query: Raised, size: int) -> int:
+    return max(query.min_count, math.ceil(share(query.min_support) * size))
+
+
+def _wanted(listed: Itemsets | Rules, query: Filter, **sides: list[str]) -> Bools:
+    lengths = {"min_length": query.min_length, "max_length": query.max_length}
+    constraints = validated(Constraints, {"containing": query.item, **lengths, **sides})
+    wanted = listed.counts >= least_count(query, listed.size)
+    return wanted & listed.meets(constraints) if constraints.is_constrained else wanted
+
+
+def _span(query: Paged) -> slice:
+    return slice(query.offset, query.offset + query.limit)
+
+
+def _leading(keys: Floats | Ints, most: int) -> Longs:
+    """The places, in order, of the lowest keys and all that tie with them."""
+    if most >= len(keys):
+        return np.arange(len(keys))
+    return np.flatnonzero(keys <= np.partition(keys, most)[most])

@@ -1,0 +1,63 @@
+"""Answers and refusals, as JSON."""
+
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import orjson
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from tidemine.stream.desk import Unavailable
+from tidemine.stream.rows import escape_controls
+from tidemine.web.schema import Problem
+
+Json: TypeAlias = dict[str, Any]
+
+_MEANINGS = {
+    307: "Another replica holds the segment.",
+    401: "The bearer token is missing or wrong.",
+    403: "The server has no token, so settings cannot be changed.",
+    404: "No such segment holds a transaction.",
+    409: "The job does not keep what this needs.",
+    422: "A parameter is wrong.",
+    503: "This replica is not running the job, or is busy. Try again.",
+}
+
+
+def refusals(*codes: int) -> dict[int | str, Json]:
+    """For OpenAPI."""
+    return {code: {"model": Problem, "description": _MEANINGS[code]} for code in codes}
+
+
+def reply(content: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    body = escape_controls(orjson.dumps(content, option=orjson.OPT_UTC_Z))
+    return Response(body, status, headers, "application/json")
+
+
+def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    # A JSON body can hold half of a surrogate pair, which UTF-8 cannot.
+    return reply({"detail": detail.encode(errors="replace").decode()}, status, headers)
+
+
+async def explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return refusal(error.status_code, error.detail, error.headers)
+    if isinstance(error, Unavailable):
+        return refusal(503, str(error), {"Retry-After": "1"})
+    if isinstance(error, RequestValidationError):
+        return refusal(422, _sentence(error.errors()[0]))
+    return refusal(422, str(error))
+
+
+def _sentence(error: Json) -> str:
+    source, *path = error["loc"]
+    if source == "body" and (not path or error["type"] == "json_invalid"):
+        return "the body must be a JSON object, sent with Content-Type: application/json"
+    if error["type"] == "extra_forbidden":
+        return f"{path[0]!r} is not a parameter of this route: see /openapi.json"
+    if error["type"] == "missing":
+        return f"{path[0]} is needed"
+    reason = error["msg"]
+    _, should, rest = reason.partition(" should ")
+    return f"{path[0] if path else source}{should + rest if should else ': ' + reason}"

@@ -1,0 +1,213 @@
+"""The shapes of the answers, for OpenAPI. Routes write plain JSON, and tests hold it to these."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from tidemine.settings.mining import RuleKind
+from tidemine.settings.recommend import Ranking
+from tidemine.stream.messages import EarlierFacts, ItemsetRow, RuleRow, TrendRow
+from tidemine.stream.monitor import Status
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Problem(Shape):
+    detail: str
+    """What was wrong, in a sentence."""
+
+
+class Window(Shape):
+    size: int
+    start: datetime | None
+    end: datetime | None
+
+
+class Answer(Shape):
+    flush: int
+    """The committed flush that all of the answer comes from."""
+    segment: str | None
+    window: Window
+    min_count: int
+    """The threshold in force. No itemset below it is listed."""
+    limited: bool
+    """Whether a limit on the number of patterns raised a threshold."""
+    approximate: bool
+    """Whether the counts of listed patterns may be inexact."""
+
+
+class Page(Answer):
+    total: int
+    """Rows that match, on all pages."""
+
+
+class ItemsetPage(Page):
+    kind: Literal["closed", "maximal"]
+    itemsets: list[ItemsetRow]
+
+
+class RulePage(Page):
+    rules_min_count: int
+    rules: list[RuleRow]
+
+
+class Trend(TrendRow):
+    growth: float | None
+
+
+class TrendPage(Page):
+    earlier: EarlierFacts
+    note: str | None
+    """Why there are no trends, or that they rest on part of a window."""
+    trends: list[Trend]
+
+
+class Recommendation(Shape):
+    item: str
+    confidence: float
+    lift: float
+    because: list[str]
+    popular: bool
+    """It only fills the list up: no rule gave it."""
+
+
+class Recommendations(Answer):
+    recommendations: list[Recommendation]
+
+
+class Counted(Shape):
+    items: list[str]
+    count: int
+    support: float
+
+
+class Count(Counted, Answer):
+    pass
+
+
+class Item(Shape):
+    item: str
+    count: int
+    support: float
+
+
+class ItemPage(Page):
+    items: list[Item]
+
+
+class Edge(Shape):
+    source: str
+    target: str
+    count: int
+    lift: float
+
+
+class Graph(Answer):
+    nodes: list[Item]
+    edges: list[Edge]
+
+
+class Neighbours(Answer):
+    closure: Counted | None
+    """The closed itemset with the same transactions; null if the items are not frequent."""
+    parents: list[Counted]
+    children: list[Counted]
+    total_parents: int
+    total_children: int
+
+
+class Point(Shape):
+    flush: int
+    time: datetime
+    """When it was sampled."""
+    end: datetime | None
+    """The end of a time window."""
+    size: int
+    min_count: int
+    """The least count that the sample holds."""
+    count: int | None
+    """Null if the sample does not tell it."""
+    support: float | None
+
+
+class History(Answer):
+    items: list[str]
+    points: list[Point]
+
+
+class Segment(Shape):
+    segment: str | None
+    flush: int
+    size: int
+    itemsets: int
+    rules: int
+    min_count: int
+    limited: bool
+
+
+class SegmentPage(Shape):
+    flush: int
+    """The highest, if this replica runs several partitions."""
+    total: int
+    segments: list[Segment]
+    other_replicas: list[str]
+    """The URLs of the replicas that hold the other segments."""
+
+
+class Settings(Shape):
+    window: int | str | None
+    engine: str
+    compare: bool
+    recommend: bool
+    segment_field: str | None
+    min_support: float | None
+    min_count: int | None
+    top: int | None
+    min_confidence: float
+    min_lift: float | None
+    max_p_value: float | None
+    rules: RuleKind
+    min_length: int | None
+    max_length: int | None
+    ranking: Ranking
+    ranking_lift: float | None
+    significance: float
+    max_trends: int
+
+
+class InForce(Shape):
+    flush: int
+    settings: Settings
+    tuned: list[str]
+    """The settings that were changed over HTTP."""
+
+
+class Alive(Shape):
+    status: Status
+
+
+class Ready(Alive):
+    reason: str
+
+
+class Standing(Ready):
+    version: str
+    name: str | None
+    flush: int | None
+    settings: Settings | None
+    tuned: list[str]
+    can_retune: bool
+    """Whether the server has a token."""
+    segments: int
+    transactions: int
+    events: int
+    """Read since this replica took the job."""
+    events_per_second: float
+    lag: int
+    lag_seconds: float
+    flush_seconds: float
+    """The work that went into the last flush."""
+    commit_age_seconds: float | None
