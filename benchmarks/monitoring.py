@@ -1,4 +1,4 @@
-"""What patterns as metrics cost a flush and a scrape, and what a portable image costs the engine."""
+"""What patterns as metrics cost a flush and a scrape, and what a portable image costs."""
 
 import os
 import subprocess
@@ -17,7 +17,9 @@ from tidemine.stream.job import Job
 from tidemine.stream.monitor import Monitor
 from tidemine.stream.ports import Intake, StillClock
 
-FLUSHES, STEP, REPEATS = 20, 500, 3
+STEP, REPEATS = 500, 3
+LAYOUTS = ((1, 50, 60), (1, 10, 20), (1000, 3, 4))
+"""Segments, threshold and flushes."""
 WATCH_TARGET = 1.1
 PROCESSORS = ("x86-64-v2", "x86-64-v3")
 
@@ -26,16 +28,16 @@ def metrics():
     """Flushes of 500 retail baskets into 50,000, in one window or spread over many."""
     heading("Patterns as metrics")
     baskets = dataset("retail")
-    ends = range(50_000, 50_000 + FLUSHES * STEP, STEP)
+    ends = range(50_000, len(baskets), STEP)
     slides = [baskets[:50_000], *(baskets[end : end + STEP] for end in ends)]
     pairs = list(dict.fromkeys(tuple(basket[:2]) for basket in baskets if len(basket) > 1))
-    for segments, min_count in ((1, 50), (1, 5), (1000, 3)):
-        batches = [_spread(events_of(slide), segments) for slide in slides]
+    for segments, min_count, flushes in LAYOUTS:
+        batches = [_spread(events_of(slide), segments) for slide in slides[: flushes + 1]]
         given = {"window": 50_000 // segments, "min_count": min_count, "segment_field": "s"}
         jobs = [RunSettings(input_topic="in", watch=pairs[:n], **given) for n in (0, 10, 100)]
         runs = [[_run(job, batches) for job in jobs] for _ in range(REPEATS)]
         (plain, _), (ten, scrape), (hundred, _) = np.min(runs, axis=0) * 1000
-        case = f"{segments:,} segments from count {min_count}"
+        case = f"{segments:,} x {50_000 // segments:,} from count {min_count}"
         note = f"{ten:.1f} ms against {plain:.1f}"
         line(f"{case}, 10 watched", ten / plain, WATCH_TARGET, note=note, at_most=True)
         line(f"{case}, 100 watched", hundred / plain)
@@ -71,7 +73,7 @@ def _run(settings, batches):
         monitor.committed(flush)
         ends.append(time.process_time())
     with monitor.jobs.holding(job.desk):
-        return (ends[-1] - ends[0]) / FLUSHES, timed(generate_latest, monitor.metrics.registry)[0]
+        return np.diff(ends).mean(), timed(generate_latest, monitor.metrics.registry)[0]
 
 
 def _print_slides():

@@ -26,7 +26,7 @@ def pattern_gauges(
     yield from _trends(segments, most)
     sizes = {name: segment.snapshot.size for name, segment in segments.items()}
     for itemset in watched:
-        counts = {name: segment.watched[itemset] for name, segment in segments.items()}
+        counts = {name: segment.watched.get(itemset, 0) for name, segment in segments.items()}
         text = label(itemset)
         yield from _counted("watched", (text,), sum(counts.values()), sum(sizes.values()))
         for name in nlargest(most, counts, key=counts.__getitem__):

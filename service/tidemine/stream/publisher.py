@@ -12,6 +12,7 @@ from tidemine.stream.messages import EarlierFacts, Header, Results, WindowFacts
 from tidemine.stream.ports import Message, Summary, Totals
 from tidemine.stream.segment import Segment
 from tidemine.stream.view import SegmentView, View
+from tidemine.stream.watchlist import Watchlist
 from tidemine.window.segments import Change, Windows
 from tidemine.window.timeline import moment
 
@@ -25,6 +26,7 @@ class Publisher:
         self._settings, self._windows, self._checkpoint = settings, windows, checkpoint
         self._totals: dict[str | None, Totals] = {}
         self._views: dict[str | None, SegmentView] = {}
+        self._watchlist = Watchlist(settings.watched)
         self.segments: dict[str | None, Segment] = {}
 
     def is_news(self, change: Change) -> bool:
@@ -73,7 +75,7 @@ class Publisher:
             summary.emerged += len(results.emerged or ())
             summary.declined += len(results.declined or ())
             self._remember(header, segment)
-            watched = {items: self.count(name, items) for items in self._settings.watched}
+            watched = self._watched(name) if self._settings.watched else {}
             self._views[name] = SegmentView(header, segment.report, results.trends, watched)
         return messages
 
@@ -94,6 +96,12 @@ class Publisher:
 
     def totals(self) -> Totals:
         return Totals.of(self._totals.values())
+
+    def _watched(self, name: str | None) -> dict[tuple[str, ...], int]:
+        segment = self.segments[name]
+        if not segment.snapshot.size:
+            return {}
+        return self._watchlist.counts(self._windows.open(name).items, segment.store)
 
     def _is_vacant(self, name: str | None) -> bool:
         """Readers forget a segment with its first message of size 0."""

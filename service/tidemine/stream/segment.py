@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tidemine.baskets import Ints, Item
 from tidemine.mining.report import Report
+from tidemine.mining.store import Store
 from tidemine.mining.tracker import Tracker
 from tidemine.mining.trends.hindsight import Hindsight
 from tidemine.mining.trends.results import Trends
@@ -51,6 +52,10 @@ class Segment:
 
     def count(self, item_ids: Sequence[int]) -> int:
         return self._tracker.count(item_ids)
+
+    @property
+    def store(self) -> Store:
+        return self._tracker.store
 
     def census(self) -> Census:
         return Census(list(self._names), self._tracker.store.counts)

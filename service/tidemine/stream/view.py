@@ -28,7 +28,7 @@ class SegmentView:
     trends: Trends | None
     """Strongest first; None unless the job compares."""
     watched: Mapping[tuple[str, ...], int]
-    """The exact count of each of `settings.watched`."""
+    """The exact count of each of `settings.watched`. One that is left out has none."""
 
     @property
     def snapshot(self) -> Snapshot:
