@@ -1,0 +1,45 @@
+// The job's status in the header, and the notice that says why there are no fresh results.
+
+import { address, sentence } from "./api.js";
+import { byId, set, write } from "./dom.js";
+import { state } from "./state.js";
+
+const EXPLANATIONS = {
+  starting: "The job is starting. The first start after an install compiles for a minute or so.",
+  standby:
+    "This replica is a standby: another one runs the job. Results appear here if it takes over.",
+  restoring: "The job is restoring its window. Results appear when that is done.",
+  disconnected: "The job has lost its broker, and keeps trying.",
+  stopping: "The job is stopping.",
+  unreachable: "The job does not answer. This page keeps trying.",
+  running: "The job is running, and has no results on this replica yet.",
+};
+
+export function showJob({ name, version, reason, status }) {
+  const title = name === "tidemine" ? "" : name;
+  write(byId("job"), title);
+  document.title = title ? `${title} · tidemine` : "tidemine";
+  write(byId("reason"), status === "running" && reason ? sentence(reason) : "");
+  write(byId("version"), `tidemine ${version}`);
+}
+
+export function showStatus(status) {
+  write(byId("status"), status === "running" ? "live" : status);
+  byId("status").classList.toggle("live", status === "running");
+}
+
+/** Results from before stay on the page, dimmed. */
+export function explain(status, reason = "") {
+  const why = status !== "running" && reason ? ` ${sentence(reason)}` : "";
+  notify(EXPLANATIONS[status] + why);
+  document.querySelector("main").classList.add("stale");
+}
+
+/** With `isElsewhere`, it links to this replica's page for the segment, which redirects. */
+export function notify(text, isElsewhere = false) {
+  write(byId("notice-text"), text);
+  byId("notice").hidden = !text;
+  byId("elsewhere").hidden = !isElsewhere;
+  set(byId("elsewhere"), { href: address("./", { segment: state.segment }) });
+  document.querySelector("main").classList.remove("stale");
+}

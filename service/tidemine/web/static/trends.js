@@ -1,0 +1,42 @@
+// What rose and what fell against the window before.
+
+import { sentence } from "./api.js";
+import { byId } from "./dom.js";
+import { counted, roughPercent, times, whole } from "./format.js";
+import { itemNames, keyOf } from "./names.js";
+import { Panel } from "./panel.js";
+import { showRows } from "./rows.js";
+import { isSubject, pick, state } from "./state.js";
+
+export class Trends extends Panel {
+  question() {
+    if (state.job.settings.compare) return { route: "trends", limit: 200 };
+    return {
+      off: "Start the job with --compare to see what rises and falls against the window before.",
+    };
+  }
+
+  show({ trends, total, earlier, note }) {
+    const strongest = Math.abs(trends[0]?.z);
+    const rows = (sign) =>
+      trends.filter(({ z }) => z * sign > 0).map((trend) => row(trend, strongest));
+    showRows(byId("rising"), rows(1));
+    showRows(byId("falling"), rows(-1));
+    if (!total) return { empty: sentence(note || "nothing stands out from chance") };
+    const about = `${counted(total, "change")} beyond chance, against the ${whole(earlier.size)} transactions before`;
+    return { about: note ? sentence(note) : about };
+  }
+}
+
+function row({ items, count, before, z, growth }, strongest) {
+  return {
+    key: keyOf(items),
+    label: () => [itemNames(items)],
+    figure: growth === null ? "new" : growth < 1 ? `−${roughPercent(1 - growth)}` : times(growth),
+    remark: `${whole(before)} → ${whole(count)}`,
+    title: `The change in support, and the counts before and now. The bar is the z-score, ${z.toFixed(1)}.`,
+    share: Math.abs(z) / strongest,
+    isChosen: isSubject(items),
+    pick: () => pick(items),
+  };
+}

@@ -1,0 +1,42 @@
+"""Remakes docs/dashboard.png from the demo: python -m tests.browser.screenshot"""
+
+import io
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import expect
+
+from tests.browser import chromium
+
+PICTURE = Path(__file__).parents[2] / "docs" / "dashboard.png"
+DEMO = [sys.executable, "-m", "tidemine", "demo", "--http", "127.0.0.1:0", "--rate", "1000"]
+EASTER = re.compile(r"1[5-9] Apr 2017")
+
+
+def photograph(link):
+    with chromium.launched() as browser:
+        page = browser.new_page(viewport={"width": 1440, "height": 1000})
+        page.goto(link)
+        expect(page.locator("#window b")).to_contain_text(EASTER, timeout=300_000)
+        page.locator("#rising .row", has_text="easter egg").first.dispatch_event("click")
+        page.locator("#tidy").dispatch_event("click")
+        expect(page.locator("#chosen-items")).to_contain_text("easter egg")
+        return page.screenshot(animations="disabled")
+
+
+def main():
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(DEMO, **pipes) as demo:
+        try:
+            links = (re.search(r"http://\S+#token=[\w-]+", line) for line in demo.stderr)
+            picture = photograph(next(filter(None, links))[0])
+        finally:
+            demo.terminate()
+    Image.open(io.BytesIO(picture)).convert("RGB").quantize(256).save(PICTURE, optimize=True)
+
+
+if __name__ == "__main__":
+    main()
