@@ -53,6 +53,8 @@ def print_results(
 def print_listings(listings: list[Listing], output: OutputSettings, segmented: bool) -> None:
     if output.show == "trends" and any(one.results.trends is None for one in listings):
         raise SettingsError("the job publishes no trends: run it with --compare")
+    if output.show == "rules" and any(one.results.header.kind == "maximal" for one in listings):
+        raise SettingsError("the job publishes only maximal itemsets: run it with --subsets")
     if output.format != "table":
         listings = [_chosen(listing, output) for listing in listings]
     if output.format == "table":
@@ -90,7 +92,8 @@ def _first(batches: Iterable[Itemsets], rows: int) -> Iterator[Itemsets]:
 def _csv(
     listings: list[Listing], kind: spreadsheet.Kind, segmented: bool
 ) -> Iterator[bytes | memoryview]:
-    yield spreadsheet.heading(kind, segmented)
+    approximate = any(listing.results.header.approximate for listing in listings)
+    yield spreadsheet.heading(kind, segmented, approximate)
     for results, itemsets, _ in listings:
         for patterns in itemsets if kind == "itemsets" else [getattr(results, kind)]:
             if patterns:
@@ -113,8 +116,10 @@ def _print_tables(listings: list[Listing], output: OutputSettings) -> None:
         if stable:
             tables += trend_view.stable_tables(stable, output, limit)
         if output.shows("itemsets") and not stable:
-            tables.append(view.itemset_listing(batches, output.itemsets, limit))
-        if output.shows("rules") and not stable and results.rules is not None:
+            kind = results.header.kind if output.itemsets == "closed" else output.itemsets
+            tables.append(view.itemset_listing(batches, kind, limit))
+        has_rules = output.shows("rules") and results.header.kind != "maximal"
+        if has_rules and not stable and results.rules is not None:
             tables.append(view.rule_table(results.rules, limit, output.sort_by))
         for table in tables:
             console.line()

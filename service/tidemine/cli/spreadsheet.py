@@ -22,18 +22,19 @@ _COLUMNS = {
 _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 
 
-def heading(kind: Kind, segmented: bool) -> bytes:
-    return ",".join(["segment"] * segmented + _COLUMNS[kind]).encode() + b"\n"
+def heading(kind: Kind, segmented: bool, approximate: bool) -> bytes:
+    columns = [name for name in _COLUMNS[kind] if approximate or name != "approximate"]
+    return ",".join(["segment"] * segmented + columns).encode() + b"\n"
 
 
 def lines(patterns: Itemsets | Rules | Trends, segment: str | None) -> bytes | memoryview:
-    lacking = b""
-    if isinstance(patterns, Rules):
-        lacking = b"," if patterns.p_values is None else b""
     lists, columns = patterns.sides, [*columns_of(patterns, every_count=True).values()]
     if isinstance(patterns, Trends):
         columns.append(patterns.growth)
-    template = b",".join([b'"%"'] * len(lists) + [b"%"] * len(columns)) + lacking + b"\n"
+    cells = [b'"%"'] * len(lists) + [b"%"] * len(columns)
+    if isinstance(patterns, Rules) and patterns.p_values is None:
+        cells.insert(_COLUMNS["rules"].index("p_value"), b"")
+    template = b",".join(cells) + b"\n"
     names = Texts.of([_as_text(name) + b"|" for name in patterns.names])
     body = write_rows(template, names, lists, columns, infinity=b"inf").data
     if segment is None:

@@ -67,6 +67,8 @@ def window_line(header: Header) -> Text:
         line.append(f" ({percent(header.min_count / window.size)})")
     if header.limited:
         line.append(f", limited (rules from count {header.rules_min_count:,})", "bold yellow")
+    if header.approximate:
+        line.append(", counts marked ~ are approximate", "yellow")
     if header.lag:
         line.append(f", {header.lag:,} records behind", "yellow")
     if header.lost:
@@ -100,7 +102,7 @@ def itemset_table(itemsets: Itemsets, title: str, limit: int, live: bool = False
         bar = [Bar(most, 0, count, color=ACCENT)] if live else []
         items = Phrase([names_in(itemsets, itemsets.items, row)])
         cell = items if live else items.text()
-        table.add_row(f"{count:,}", percent(count / itemsets.size), *bar, cell)
+        table.add_row(_count(itemsets, row), percent(count / itemsets.size), *bar, cell)
     return Group(Text(title, "bold"), table)
 
 
@@ -126,8 +128,13 @@ def rule_table(
         figures = (
             format(shown.measures[name][row], _STYLES.get(name, ",.2f")) for name in measures
         )
-        table.add_row(f"{shown.counts[row]:,}", *figures, rule if live else rule.text())
+        table.add_row(_count(shown, row), *figures, rule if live else rule.text())
     return Group(title, table)
+
+
+def _count(rows: Itemsets | Rules, row: int) -> str:
+    is_approximate = rows.approximate is not None and bool(rows.approximate[row])
+    return "~" * is_approximate + f"{rows.counts[row]:,}"
 
 
 def counted(noun: str, total: int, shown: int) -> str:

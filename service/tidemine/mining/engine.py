@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from tidemine.baskets import Delta, Ints, Item
+from tidemine.errors import TooManyPatterns
 from tidemine.mining.arrays import Codes
 from tidemine.mining.table import Table
 from tidemine.settings.mining import MiningSettings
@@ -23,6 +24,8 @@ class Mined(NamedTuple):
     min_count: int
     limited: bool
     """Whether `max_itemsets` raised the threshold."""
+    failure: TooManyPatterns | None = None
+    """Why the table is empty, from an engine that has no threshold to raise."""
 
 
 class Engine(Protocol):

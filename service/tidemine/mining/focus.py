@@ -8,6 +8,7 @@ finds those closed itemsets of the window that are frequent together with the it
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,11 +58,11 @@ def focus(store: Store, names: Sequence[Item], settings: MiningSettings) -> tupl
     own_names = [names[item] for item in ids.tolist()]
     part = Store.of(Baskets(holding.offsets, items.astype(np.int32)), len(ids))
     steering = Steering(part, ClosedEngine(part), _in_counts(settings, store.size))
-    table, min_count, limited = steering.follow(Slide(NO_CHANGE, NO_CODES, own_names))
-    table = table._replace(item_ids=ids[table.item_ids])
+    table, min_count, limited, _ = steering.follow(Slide(NO_CHANGE, NO_CODES, own_names))
+    table = replace(table, item_ids=ids[table.item_ids])
     patterns = Patterns(table, store.size, min_count, settings)
     if settings.rules != "none":
-        patterns.subsets = _with_subsets(store, patterns, required, settings.max_itemsets)
+        patterns.subsets = _with_subsets(store, patterns, required, settings)
     return patterns, limited
 
 
@@ -73,9 +74,11 @@ def _in_counts(settings: MiningSettings, size: int) -> MiningSettings:
     return settings.model_copy(update={"min_support": None, "min_count": least})
 
 
-def _with_subsets(store: Store, patterns: Patterns, required: Codes, limit: int) -> Patterns:
+def _with_subsets(
+    store: Store, patterns: Patterns, required: Codes, settings: MiningSettings
+) -> Patterns:
     """From the patterns' threshold, or a higher one at which they are within the limit."""
-    table, min_count = patterns.table, patterns.min_count
+    table, min_count, limit = patterns.table, patterns.min_count, settings.max_itemsets
     width, most = len(table.names), int(table.counts.max(initial=0))
     rows = min(16 * max(len(table.counts), DEFAULT_TOP), limit)
     while min_count <= most:
@@ -101,7 +104,7 @@ def _with_subsets(store: Store, patterns: Patterns, required: Codes, limit: int)
             rows = min(64 * rows, limit)
         else:
             min_count += (min_count + 1) // 2
-    return Patterns(table, patterns.size, min_count, before=patterns)
+    return Patterns(table, patterns.size, min_count, settings, patterns).of_any_length()
 
 
 @in_place_kernel

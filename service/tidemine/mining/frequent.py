@@ -14,7 +14,7 @@ from tidemine.jit import in_place_kernel, step
 from tidemine.mining.arrays import Records, record
 from tidemine.mining.family import EMPTY, FREE, FREQUENT
 from tidemine.mining.keeper import FamilyKeeper
-from tidemine.mining.results import Itemsets
+from tidemine.mining.results import Itemsets, taken
 from tidemine.mining.table import Table
 
 _BATCH = 1 << 15
@@ -76,7 +76,12 @@ def _itemsets(closed: Itemsets, lists: Baskets, closures: Longs) -> Itemsets:
     is_closed = np.diff(lists.offsets) == np.diff(closed.items.offsets)[closures]
     counts, maximal = closed.counts[closures], closed.maximal[closures] & is_closed
     return Itemsets(
-        names=closed.names, size=closed.size, items=lists, counts=counts, maximal=maximal
+        names=closed.names,
+        size=closed.size,
+        items=lists,
+        counts=counts,
+        maximal=maximal,
+        approximate=taken(closed.approximate, closures),
     )
 
 

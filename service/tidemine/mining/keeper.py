@@ -195,7 +195,7 @@ def _count_closed(family: Family, rows: _Rows, size: int, min_count: int) -> tup
         rows.states[row] = state
         if state and itemset == ABSENT:
             labels = rows.labels[rows.offsets[row] : rows.offsets[row + 1]]
-            itemset = rows.itemset_of[row] = _insert(family, labels)
+            itemset = rows.itemset_of[row] = insert(family, labels)
             if itemset == ABSENT:
                 return ABSENT, events
         if state:
@@ -238,7 +238,7 @@ def _is_free(family: Family, closed: int) -> bool:
 
 
 @step
-def _insert(family: Family, labels: Ints) -> int:
+def insert(family: Family, labels: Ints) -> int:
     """The itemset with these labels, or ABSENT if it is new and there is no room."""
     items = family.candidate[: len(labels)]
     for k, label in enumerate(labels):

@@ -1,6 +1,5 @@
 """The rows of an engine's table that a job wants, and how they differ from an earlier table's."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,17 +7,18 @@ import numpy as np
 from tidemine.baskets import Bools, Ints, Longs
 from tidemine.errors import SettingsError
 from tidemine.jit import in_place_kernel
+from tidemine.mining.lazy import lazy
 from tidemine.mining.ordering import Alphabet, Spelling, row_order
-from tidemine.mining.results import Itemsets, has_length
+from tidemine.mining.results import Itemsets, has_length, taken
 from tidemine.mining.table import Table
-from tidemine.settings.constraints import Constraints
+from tidemine.settings.mining import MiningSettings
 
 
 class Moves(NamedTuple):
     """An itemset that has changed rows is both among the fresh and among the gone."""
 
     changed: Longs
-    """The wanted rows that are fresh, or whose count or maximality is not what it was."""
+    """The wanted rows that are fresh, or whose count, maximality or mark is not what it was."""
     fresh: Longs
     gone: Longs
     """Rows of the earlier table."""
@@ -32,7 +32,7 @@ class Patterns:
         table: Table,
         size: int,
         min_count: int,
-        wanted: Constraints | None = None,
+        wanted: MiningSettings | None = None,
         before: "Patterns | None" = None,
     ) -> None:
         self.table, self.size, self.min_count, self._wanted = table, size, min_count, wanted
@@ -49,7 +49,7 @@ class Patterns:
     @property
     def is_blank(self) -> bool:
         """Whether it is plain that no itemset is frequent."""
-        return not (len(self.table.counts) or (self.is_focused and self.size))
+        return not (self.table.itemsets.size or (self.is_focused and self.size))
 
     def with_subsets(self) -> "Patterns":
         if self.is_focused and not self.subsets:
@@ -61,21 +61,33 @@ class Patterns:
 
     def of_any_length(self) -> "Patterns":
         if self._wanted and self._wanted.limits_length:
-            return Patterns(self.table, self.size, self.min_count, before=self)
+            wanted = self._wanted.model_copy(update={"min_length": None, "max_length": None})
+            return Patterns(self.table, self.size, self.min_count, wanted, self)
         return self
 
-    @cached_property
+    @lazy
     def counts(self) -> Ints:
-        """The table's, but 0 where the length is not wanted."""
-        if self._wanted and self._wanted.limits_length:
-            return self.table.counts * has_length(self.table.itemsets.offsets, self._wanted)
-        return self.table.counts
+        """The table's, but 0 where the length or the kind is not wanted."""
+        counts, wanted = self.table.counts, self._wanted
+        if wanted and wanted.limits_length:
+            counts = counts * has_length(self.table.itemsets.offsets, wanted)
+        if wanted and wanted.only_maximal:
+            counts = counts * (self.table.extension_counts < self.min_count)
+        return counts
 
-    @cached_property
+    @lazy
+    def approximate(self) -> Bools | None:
+        """Which counts are estimates, if any may be."""
+        if not (self._wanted and self._wanted.relaxation):
+            return None
+        scaled = self.table.scaled
+        return np.zeros(len(self.counts), np.bool_) if scaled is None else scaled
+
+    @lazy
     def is_frequent(self) -> Bools:
         return self.counts >= self.min_count
 
-    @cached_property
+    @lazy
     def is_maximal(self) -> Bools:
         return self.is_frequent & (self.table.extension_counts < self.min_count)
 
@@ -83,7 +95,7 @@ class Patterns:
     def spelling(self) -> Spelling:
         return self._alphabet.spelling()
 
-    @cached_property
+    @lazy
     def closed(self) -> Itemsets:
         return self.itemsets(np.flatnonzero(self.is_frequent))
 
@@ -94,20 +106,33 @@ class Patterns:
         if len(rows) > 1:
             order = row_order(counts, items, items)
             items, counts, rows = items.take(order), counts[order], rows[order]
-        maximal = self.table.extension_counts[rows] < self.min_count
-        names = spelling.names
-        return Itemsets(names=names, size=self.size, items=items, counts=counts, maximal=maximal)
+        return Itemsets(
+            names=spelling.names,
+            size=self.size,
+            items=items,
+            counts=counts,
+            maximal=self.table.extension_counts[rows] < self.min_count,
+            approximate=taken(self.approximate, rows),
+        )
 
     def moves_since(self, before: "Patterns") -> Moves:
         shared = min(len(self.counts), len(before.counts))
+        shared *= self.table.names is before.table.names
         rows = np.empty((3, max(len(self.counts), len(before.counts)) + 1), np.int64)
         changed, fresh, gone = _moves(
             *(self.counts, self.table.extension_counts, self.min_count),
             *(before.counts, before.table.extension_counts, before.min_count),
-            shared if self.table.names is before.table.names else 0,
+            shared,
             rows,
         )
-        return Moves(rows[0, :changed].copy(), rows[1, :fresh].copy(), rows[2, :gone].copy())
+        moves = Moves(rows[0, :changed].copy(), rows[1, :fresh].copy(), rows[2, :gone].copy())
+        marks = [
+            side.approximate[:shared] for side in (self, before) if side.approximate is not None
+        ]
+        if not marks:
+            return moves
+        flipped = np.flatnonzero(np.logical_xor.reduce(marks) & self.is_frequent[:shared])
+        return moves._replace(changed=np.union1d(moves.changed, flipped))
 
 
 @in_place_kernel

@@ -32,7 +32,7 @@ class Report:
     """`earlier`, a report on the same window in the same thread, spares most of the work."""
 
     def __init__(self, snapshot: Snapshot, earlier: "Report | None" = None) -> None:
-        self.snapshot, self.itemsets = snapshot, snapshot.closed()
+        self.snapshot, self.itemsets = snapshot, snapshot.itemsets()
         self._keeper: FamilyKeeper = keeper_for(
             snapshot.settings, earlier._keeper if earlier else None
         )
@@ -51,7 +51,8 @@ class Report:
 
 
 def _rule_changes(now: Derived, before: Derived) -> tuple[Rules, Rules]:
-    if now.era is not None and now.era is before.era and now.p_values is None:
+    is_exact = now.patterns.approximate is None and before.patterns.approximate is None
+    if now.era is not None and now.era is before.era and now.p_values is None and is_exact:
         changed, gone = np.empty(len(now.found), np.int64), np.empty(len(before.found), np.int64)
         totals = _merge(now.found, before.found, now.stands_alone, changed, gone)
         changes = now.rules(changed[: totals[0]]), before.rules(gone[: totals[1]])
@@ -76,9 +77,14 @@ def _cancel(now: R, before: R, *columns: str) -> tuple[R, R]:
     for name in columns:
         former = getattr(before, name)
         changed |= former is None or getattr(now, name) != former[places]
+    changed |= _marks(now) != _marks(before)[places]
     gone = np.ones(len(before) + 1, np.bool_)
     gone[places] = False
     return now.take(np.flatnonzero(changed)), before.take(np.flatnonzero(gone[:-1]))
+
+
+def _marks(rows: Itemsets | Rules) -> Bools:
+    return np.zeros(len(rows), np.bool_) if rows.approximate is None else rows.approximate
 
 
 @in_place_kernel

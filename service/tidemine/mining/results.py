@@ -3,14 +3,16 @@
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, cast, overload
 
 import numpy as np
 
 from tidemine.baskets import Baskets, Bools, Floats, Ints, Item, Longs
 from tidemine.errors import SettingsError
+from tidemine.mining.arrays import A
+from tidemine.mining.lazy import lazy
 from tidemine.mining.lookup import marked_in, match, paired
 from tidemine.mining.measures import MEASURES, RATIOS, ratios
 from tidemine.mining.ordering import row_order
@@ -29,6 +31,15 @@ class Itemset(NamedTuple):
     items: tuple[Item, ...]
     count: int  # type: ignore[assignment]  # The field's own word wins over tuple.count.
 
+    @property
+    def approximate(self) -> bool:
+        """Whether a relaxation scaled the count, in place of counting it."""
+        return isinstance(self, ApproximateItemset)
+
+
+class ApproximateItemset(Itemset):
+    __slots__ = ()
+
 
 class Rule(NamedTuple):
     antecedent: tuple[Item, ...]
@@ -44,6 +55,19 @@ class Rule(NamedTuple):
     jaccard: float
     p_value: float | None = None
     """None only in rules that were read from messages without it."""
+
+    @property
+    def approximate(self) -> bool:
+        """Whether a relaxation scaled any of the counts."""
+        return isinstance(self, ApproximateRule)
+
+
+class ApproximateRule(Rule):
+    __slots__ = ()
+
+
+def taken(column: A | None, rows: Longs) -> A | None:
+    return None if column is None else cast(A, column[rows])
 
 
 def is_among(names: Sequence[Item], items: Collection[Item]) -> Bools:
@@ -62,6 +86,8 @@ class Rows(Sequence[Row]):
     counts: Ints
     size: int
     """The window's size."""
+    approximate: Bools | None = None
+    """Which rows have a count that was scaled. None unless there is a relaxation."""
 
     @property
     @abstractmethod
@@ -122,7 +148,14 @@ class Rows(Sequence[Row]):
     def to_pandas(self) -> "pandas.DataFrame":
         import pandas
 
-        return pandas.DataFrame(self._columns())
+        marks = {} if self.approximate is None else {"approximate": self.approximate}
+        return pandas.DataFrame(self._columns() | marks)
+
+    def _marked(self, rows: Iterator[Row], kind: Callable[[Any], Row]) -> Iterator[Row]:
+        if self.approximate is None:
+            return rows
+        marked = zip(rows, self.approximate.tolist(), strict=True)
+        return (kind(row) if is_approximate else row for row, is_approximate in marked)
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -166,10 +199,12 @@ class Itemsets(Rows[Itemset]):
             items=self.items.take(rows),
             counts=self.counts[rows],
             maximal=self.maximal[rows],
+            approximate=taken(self.approximate, rows),
         )
 
     def _objects(self) -> Iterator[Itemset]:
-        return map(Itemset, self.named(self.items), self.counts.tolist())
+        rows = map(Itemset, self.named(self.items), self.counts.tolist())
+        return self._marked(rows, ApproximateItemset._make)
 
     def _columns(self) -> dict[str, Any]:
         return {
@@ -203,11 +238,12 @@ class Rules(Rows[Rule]):
             counts=self.counts[rows],
             antecedent_counts=self.antecedent_counts[rows],
             consequent_counts=self.consequent_counts[rows],
-            p_values=None if self.p_values is None else self.p_values[rows],
+            p_values=taken(self.p_values, rows),
+            approximate=taken(self.approximate, rows),
             stands_alone=self.stands_alone,
         )
 
-    @cached_property
+    @lazy
     def measures(self) -> dict[Measure, Floats]:
         values = ratios(self.counts, self.antecedent_counts, self.consequent_counts, self.size)
         measures = dict(zip(RATIOS, values, strict=True))
@@ -238,7 +274,8 @@ class Rules(Rows[Rule]):
 
     def _objects(self) -> Iterator[Rule]:
         antecedents, consequents, *numbers = self._columns().values()
-        return map(Rule, antecedents, consequents, *(column.tolist() for column in numbers))
+        rows = map(Rule, antecedents, consequents, *(column.tolist() for column in numbers))
+        return self._marked(rows, ApproximateRule._make)
 
     def _columns(self) -> dict[str, Any]:
         return {

@@ -13,11 +13,11 @@ from tidemine.mining.family import FREQUENT, NEARLY_FREE, Family
 from tidemine.mining.finding import ANYWHERE, FOUND, LEFT, RIGHT, Finder, confidence_of
 from tidemine.mining.holders import NO_HOLDERS, Holders, holders_of
 from tidemine.mining.keeper import FamilyKeeper
-from tidemine.mining.lookup import marked_in
+from tidemine.mining.lookup import marked_in, match
 from tidemine.mining.measures import p_values
 from tidemine.mining.ordering import Spelling
 from tidemine.mining.patterns import Patterns
-from tidemine.mining.results import Rules, is_among
+from tidemine.mining.results import Rules, is_among, taken
 from tidemine.settings.constraints import ANY_LENGTH
 from tidemine.settings.mining import MiningSettings
 
@@ -49,17 +49,32 @@ class Derived:
         rows = np.arange(len(self.found)) if rows is None else rows
         found, spelling = self.found.take(rows), self.patterns.spelling
         wholes, antecedents = found["whole"].astype(np.int64), found["antecedent"].astype(np.int64)
+        sides = (
+            spelling.spell(self.lists, antecedents),
+            spelling.spell(self.lists, wholes, antecedents),
+        )
         return Rules(
             names=spelling.names,
             size=self.patterns.size,
-            antecedents=spelling.spell(self.lists, antecedents),
-            consequents=spelling.spell(self.lists, wholes, without=antecedents),
+            antecedents=sides[0],
+            consequents=sides[1],
             counts=found["count"].copy(),
             antecedent_counts=found["antecedent_count"].copy(),
             consequent_counts=found["consequent_count"].copy(),
-            p_values=None if self.p_values is None else self.p_values[rows],
+            p_values=taken(self.p_values, rows),
+            approximate=self._approximate(wholes, sides),
             stands_alone=self.stands_alone,
         ).sorted()
+
+    def _approximate(self, wholes: Longs, sides: Iterable[Baskets]) -> Bools | None:
+        """An itemset whose count is scaled is always closed, and so a row of the table."""
+        if (marks := self.patterns.approximate) is None:
+            return None
+        spelling = self.patterns.spelling
+        scaled = spelling.spell(self.patterns.table.itemsets, np.flatnonzero(marks))
+        parts = spelling.spell(self.lists, wholes), *sides
+        found: Bools = np.logical_or.reduce([match(part, scaled) >= 0 for part in parts])
+        return found
 
 
 def most_entries(limit: int) -> int:

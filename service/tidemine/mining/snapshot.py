@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tidemine.baskets import Delta, Item
+from tidemine.baskets import Delta, Item, Longs
 from tidemine.errors import SettingsError, TooManyPatterns
 from tidemine.mining import frequent
 from tidemine.mining.crossing import crossers
+from tidemine.mining.lazy import lazy
 from tidemine.mining.patterns import Moves, Patterns
 from tidemine.mining.recommend.recommender import Recommending
 from tidemine.mining.results import DeferredItemsets, Itemset, Itemsets, Rules
 from tidemine.mining.rules import derive, keeper_for, most_entries
 from tidemine.settings.constraints import Constraints
-from tidemine.settings.mining import MiningSettings, RuleKind
+from tidemine.settings.mining import ItemsetKind, MiningSettings, RuleKind, needs_subsets
 from tidemine.settings.trends import StabilitySettings, TrendSettings
 from tidemine.settings.validation import validated
 
@@ -36,6 +36,8 @@ class Snapshot(Recommending):
     comparison: "Comparison | None" = None
     past: "Past | None" = None
     """These two are set, if they were asked for, before the snapshot is handed out."""
+    failure: TooManyPatterns | None = None
+    """Why there are no patterns, if the engine had to stop."""
 
     def __init__(
         self, now: Patterns, before: Patterns, delta: Delta, limited: bool, settings: MiningSettings
@@ -66,17 +68,37 @@ class Snapshot(Recommending):
     def patterns(self) -> Patterns:
         return self._now
 
+    @property
+    def kind(self) -> ItemsetKind:
+        """Which itemsets the engine keeps."""
+        return "maximal" if self._settings.only_maximal else "closed"
+
+    @property
+    def approximate(self) -> bool:
+        """Whether there is a relaxation, so that a row may be marked approximate."""
+        return bool(self._settings.relaxation)
+
+    def require_mined(self) -> None:
+        if failure := self.failure or (self.comparison and self.comparison.failure):
+            raise failure
+
     def require_complete(self) -> None:
+        self.require_mined()
         if self.comparison and self.comparison.limited:
             fits = self.comparison.earlier.patterns.min_count
             raise self._too_many("itemsets", max(fits, self.min_count), "earlier window")
         if self.limited:
             raise self._too_many("itemsets", self.min_count)
 
-    def closed(self) -> Itemsets:
-        """The frequent itemsets that have no superset with the same count."""
+    def itemsets(self) -> Itemsets:
+        """Those of the snapshot's `kind`, which are what a job publishes."""
         now = self._now
         return DeferredItemsets(int(np.count_nonzero(now.is_frequent)), lambda: now.closed)
+
+    def closed(self) -> Itemsets:
+        """The frequent itemsets that have no superset with the same count."""
+        self._require_subsets("closed itemsets")
+        return self.itemsets()
 
     def maximal(self) -> Itemsets:
         """The frequent itemsets that have no frequent superset."""
@@ -86,11 +108,11 @@ class Snapshot(Recommending):
 
     def frequent(self) -> Iterator[Itemset]:
         """Every frequent itemset, by falling count. There can be billions."""
-        for batch in self.frequent_batches():
-            yield from batch
+        return chain.from_iterable(self.frequent_batches())
 
     def frequent_batches(self) -> Iterator[Itemsets]:
         """The same, some thousands at a time."""
+        self._require_subsets("frequent itemsets")
         wanted, closed = self._settings, self._now.of_any_length().closed
         longest = wanted.lengths[1]
         if longest >= np.diff(closed.items.offsets).max(initial=0):
@@ -110,6 +132,7 @@ class Snapshot(Recommending):
         >>> Miner(min_count=2).update([["a", "b"], ["a", "b"], ["c"]]).generators()
         {('a', 'b'): [('a',), ('b',)]}
         """
+        self._require_subsets("generators")
         source = self._now.with_subsets().of_any_length()
         if source.min_count > self.min_count:
             raise self._too_many("itemsets", source.min_count)
@@ -139,6 +162,7 @@ class Snapshot(Recommending):
         >>> [rule[:3] for rule in snapshot.rules(consequent="b")]
         [(('a',), ('b',), 2)]
         """
+        self._require_subsets("rules")
         given = zip(_RULE_SETTINGS, (min_confidence, kind, min_lift, max_p_value), strict=False)
         values = {name: getattr(self._settings, name) for name in _RULE_SETTINGS}
         values["max_p_value"] = values["max_p_value"] or 1
@@ -152,14 +176,12 @@ class Snapshot(Recommending):
         return derived.rules()
 
     def emerged(self) -> Itemsets:
-        """Closed now, and not frequent at the last flush."""
-        now, before = self._now, self._before
-        return now.itemsets(crossers(now, self._moves.fresh, before, self._delta, -1))
+        """Closed now, and not frequent at the last flush. The maximal engine lists maximal ones."""
+        return self._crossers(self._now, self._moves.fresh, self._before, -1)
 
     def declined(self) -> Itemsets:
         """Closed and frequent at the last flush, and not frequent now; with their former counts."""
-        now, before = self._now, self._before
-        return before.itemsets(crossers(before, self._moves.gone, now, self._delta, 1))
+        return self._crossers(self._before, self._moves.gone, self._now, 1)
 
     def trends(
         self, significance: float = 0.05, *, limit: int | None = None, every: bool = False
@@ -209,25 +231,34 @@ class Snapshot(Recommending):
 
     def lattice(self) -> "Lattice":
         """The closed itemsets as a concept lattice: parents, children, meet, join and closure."""
+        self._settings.require_exact("a lattice")
         return self._lattice
 
     def moves_since(self, other: "Snapshot") -> Moves:
         return self._moves if other._now is self._before else self._now.moves_since(other._now)
 
     def __repr__(self) -> str:
-        return (
-            f"Snapshot(size={self.size}, min_count={self.min_count}, closed={len(self.closed())})"
-        )
+        total = f"{self.kind}={len(self.itemsets())}"
+        return f"Snapshot(size={self.size}, min_count={self.min_count}, {total})"
 
-    @cached_property
+    @lazy
     def _lattice(self) -> "Lattice":
         from tidemine.mining.concepts.lattice import Lattice
 
         return Lattice(self)
 
-    @cached_property
+    @lazy
     def _moves(self) -> Moves:
         return self._now.moves_since(self._before)
+
+    def _crossers(self, here: Patterns, rows: Longs, there: Patterns, sign: int) -> Itemsets:
+        if self._settings.engine == "maximal" or here.approximate is not None:
+            rows = rows[here.is_maximal[rows]]
+        return here.itemsets(crossers(here, rows, there, self._delta, sign))
+
+    def _require_subsets(self, purpose: str) -> None:
+        if self._settings.only_maximal:
+            raise SettingsError(needs_subsets(purpose))
 
     def _require_past(self) -> "Past":
         if self.past is None:

@@ -1,15 +1,19 @@
 """What an engine gives after each update: its closed itemsets, as arrays that never change."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from tidemine.baskets import NO_BASKETS, Baskets, Ints, Item
+from tidemine.baskets import NO_BASKETS, Baskets, Bools, Ints, Item
 
 
-class Table(NamedTuple):
-    """Every closed itemset from some count up, among rows with lower counts that mean nothing."""
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Every closed itemset from some count up, among rows with lower counts that mean nothing.
+
+    For a job that wants only the maximal itemsets, those are enough.
+    """
 
     itemsets: Baskets
     counts: Ints
@@ -19,6 +23,8 @@ class Table(NamedTuple):
     """It may grow, but a name never changes its place."""
     item_ids: Ints
     """For each name, the window's id for that item."""
+    scaled: Bools | None = None
+    """Which counts are estimates."""
 
 
 _NONE = np.zeros(0, np.int32)

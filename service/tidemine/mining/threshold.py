@@ -30,6 +30,18 @@ class Threshold(NamedTuple):
     limited: bool
 
 
+def least_count(settings: MiningSettings, size: int) -> int:
+    """The threshold of a window, before `top` or a limit raises it."""
+    if settings.min_support is None:
+        return settings.min_count or TOP_FLOOR
+    numerator, denominator = settings.min_support.as_integer_ratio()
+    return max(settings.min_count or 1, -(-numerator * size // denominator))
+
+
+def wanted_top(settings: MiningSettings) -> int | None:
+    return settings.top or (None if settings.min_support or settings.min_count else DEFAULT_TOP)
+
+
 class Steering:
     def __init__(self, store: Store, engine: Search, settings: MiningSettings) -> None:
         self._store, self._engine = store, engine
@@ -39,11 +51,7 @@ class Steering:
     def retune(self, settings: MiningSettings) -> None:
         self._limit = settings.max_itemsets
         self._lengths = settings if settings.limits_length else None
-        support = settings.min_support
-        self._support = support.as_integer_ratio() if support else (0, 1)
-        is_given = support or settings.min_count
-        self._least = (settings.min_count or 1) if is_given else TOP_FLOOR
-        self._top = settings.top or (None if is_given else DEFAULT_TOP)
+        self._settings, self._top = settings, wanted_top(settings)
         self._goal = min(self._top or self._limit + 1, self._limit + 1)
         self._most_rows = self._limit * 3 // 2 + 64
         self._floor = 0
@@ -58,7 +66,7 @@ class Steering:
         return Mined(self._engine.table(self._names), min_count, limited)
 
     def _steer(self, changed: Codes, added: Codes, has_removals: bool) -> Threshold:
-        least = max(self._least, -(-self._support[0] * self._store.size // self._support[1]))
+        least = least_count(self._settings, self._store.size)
         if has_removals:
             self._too_low = 0
         start = max(least, self._floor or self._first_guess())

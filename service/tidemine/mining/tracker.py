@@ -42,12 +42,18 @@ class Tracker:
         self._store, self._settings = Store(), settings
         self._engine = engine_for(self._store, settings)
         self._names: Sequence[Item] = ()
+        self._reliant: list[str] = []
         self._last = Patterns(NO_TABLE, 0, 1)
         self._pairs = PairCounter(settings.max_pairs) if settings.recommend else None
 
     @property
     def store(self) -> Store:
         return self._store
+
+    def keep_exact(self, purpose: str) -> None:
+        """Refuse, now and at any retune, settings that give no exact closed itemsets."""
+        self._settings.require_exact(purpose)
+        self._reliant.append(purpose)
 
     def update(self, delta: Delta, names: Sequence[Item]) -> Snapshot:
         """Apply a change, whose arrays the snapshot keeps. `names` is indexed by item id.
@@ -56,15 +62,16 @@ class Tracker:
         Past `max_itemsets`, the snapshot is `limited`, and exact for its higher `min_count`.
         """
         changed, self._names = self._store.apply(delta, len(names)), names
-        before = self._last
+        before, failure = self._last, None
         if self._settings.required:
             self._last, limited = focus(self._store, names, self._settings)
         else:
-            table, min_count, limited = self._engine.follow(Slide(delta, changed, names))
+            table, min_count, limited, failure = self._engine.follow(Slide(delta, changed, names))
             self._last = Patterns(table, self._store.size, min_count, self._settings, before)
         # Against an empty table, everything has emerged: no need to hold on to a whole window.
         kept = NO_CHANGE if before.is_blank else delta
         snapshot = Snapshot(self._last, before, kept, limited, self._settings)
+        snapshot.failure = failure
         if self._pairs is not None:
             pairs, table = self._pairs.update(delta, names), self._last.table
             snapshot._recommender = Recommender(
@@ -74,6 +81,8 @@ class Tracker:
 
     def retune(self, settings: MiningSettings) -> Snapshot:
         """The same window under other settings."""
+        for purpose in self._reliant:
+            settings.require_exact(purpose)
         if not settings.recommend:
             self._pairs = None
         elif self._pairs is None:

@@ -61,11 +61,13 @@ class EvaluateSettings(ReplaySettings):
     def _is_one_stream(self) -> Self:
         if self.segment_field:
             raise ValueError("evaluate takes no --segment-field: pick a segment with --where")
+        if self.relaxation:
+            self.require_exact("evaluate")
         return self
 
     def job(self, window: Length) -> ReplaySettings:
         """The job that is tried with one of the windows. Constraints do not apply to it."""
         names = ReplaySettings.model_fields.keys() - Constraints.model_fields.keys()
         values = {name: getattr(self, name) for name in names}
-        values |= {"window": window, "recommend": True, "compare": False}
+        values |= {"window": window, "recommend": True, "subsets": True, "compare": False}
         return ReplaySettings.model_construct(**values)

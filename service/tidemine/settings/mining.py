@@ -5,15 +5,35 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from tidemine.errors import SettingsError
 from tidemine.settings.constraints import Constraints
 from tidemine.settings.constraints import Count as Count
 from tidemine.settings.recommend import RecommendSettings
 from tidemine.settings.shards import ShardSettings
 
+ItemsetKind: TypeAlias = Literal["closed", "maximal"]
 RuleKind: TypeAlias = Literal["productive", "single", "all", "basis", "none"]
 Measure: TypeAlias = Literal[
     "support", "confidence", "lift", "leverage", "conviction", "jaccard", "p_value"
 ]
+
+
+_NEED_EXACT_COUNTS = ("recommend", "compare", "stable")
+_NEED_SUBSETS = ("relaxation", "antecedent", "consequent", "sort_by")
+_KINDS = (
+    ("rules", ("productive", "single", "all", "basis")),
+    ("itemsets", ("closed", "frequent")),
+    ("show", ("rules",)),
+    ("format", ("dot",)),
+)
+_RULE_LIMITS = {"min_confidence", "min_lift", "max_p_value"}
+
+
+def needs_subsets(purpose: str) -> str:
+    return (
+        f"the maximal engine keeps only the maximal itemsets, which is not enough for {purpose}: "
+        "give it subsets=True (--subsets), or use the closed engine"
+    )
 
 
 def _exact(value: object) -> Fraction | None:
@@ -79,11 +99,57 @@ class MiningSettings(ShardSettings, RecommendSettings, Constraints):
     """Which rules to give: those that beat every simpler one, those with one consequent, all, or a
     basis from which all follow."""
     engine: Literal["closed", "maximal", "lattice"] = "closed"
-    """How itemsets are kept."""
+    """Which itemsets are kept: the frequent closed ones, only the maximal ones (for dense data), or
+    all closed ones (for exploring a small window)."""
+    subsets: bool = False
+    """With the maximal engine, also count the subsets, which gives closed itemsets and rules. A
+    setting that needs them turns this on."""
+    relaxation: Annotated[Fraction, BeforeValidator(share)] = Fraction(0)
+    """With the maximal engine, scale the subsets of a maximal itemset whose support has moved by
+    less than this, such as 1%. Those counts are marked approximate."""
     max_itemsets: Count = 1_000_000
-    """Most closed itemsets in a window. Past it, the threshold rises to one that fits."""
+    """Most itemsets in a window. Past it, the threshold rises to one that fits."""
     max_rules: Count = 1_000_000
     """Most rules in a window. Past it, the rules' own threshold rises to one that fits."""
+
+    @property
+    def only_maximal(self) -> bool:
+        return self.engine == "maximal" and not self.subsets
+
+    def require_exact(self, purpose: str) -> None:
+        """For what builds on every closed itemset and its true count."""
+        if self.only_maximal:
+            raise SettingsError(needs_subsets(purpose))
+        if self.relaxation:
+            raise SettingsError(
+                f"{purpose} needs exact counts, so it cannot be used with relaxation"
+            )
+
+    @model_validator(mode="after")
+    def _engine_agrees(self) -> Self:
+        if self.shards > 1 and self.engine != "closed":
+            raise ValueError(f"only the closed engine can be split into shards, not {self.engine}")
+        if self.engine == "maximal":
+            self._settle_subsets()
+        elif self.relaxation:
+            raise ValueError("relaxation is for the maximal engine: add --engine maximal")
+        return self
+
+    def _settle_subsets(self) -> None:
+        """Some of the names are those of the commands' settings, which derive from these."""
+        given, values = self.model_fields_set, vars(self)
+        exact = [name for name in _NEED_EXACT_COUNTS if values.get(name)]
+        needs = exact + [name for name in _NEED_SUBSETS if values.get(name)]
+        needs += [name for name, kinds in _KINDS if name in given and values[name] in kinds]
+        if "subsets" not in given:
+            values["subsets"] = bool(needs or given & _RULE_LIMITS)
+        if needs and not self.subsets:
+            raise ValueError(needs_subsets(needs[0]))
+        if exact:
+            self.require_exact(exact[0])
+        given.add("subsets")
+        if not self.subsets:
+            values["rules"] = "none"
 
     @model_validator(mode="after")
     def _constraints_agree(self) -> Self:

@@ -77,11 +77,14 @@ def columns_of(patterns: Itemsets | Rules | Trends, every_count: bool = False) -
     if isinstance(patterns, Trends):
         return columns | {"before": patterns.befores, "z": patterns.z}
     if isinstance(patterns, Itemsets):
-        return columns | {"support": patterns.counts / patterns.size, "maximal": patterns.maximal}
-    columns["antecedent_count"] = patterns.antecedent_counts
-    if every_count or patterns.stands_alone:
-        columns["consequent_count"] = patterns.consequent_counts
-    columns.update(patterns.measures.items())
+        columns |= {"support": patterns.counts / patterns.size, "maximal": patterns.maximal}
+    else:
+        columns["antecedent_count"] = patterns.antecedent_counts
+        if every_count or patterns.stands_alone:
+            columns["consequent_count"] = patterns.consequent_counts
+        columns.update(patterns.measures.items())
+    if patterns.approximate is not None:
+        columns["approximate"] = patterns.approximate
     return columns
 
 

@@ -17,6 +17,7 @@ from typing_extensions import TypedDict
 from tidemine.baskets import Baskets, Item
 from tidemine.mining.results import Itemsets, Rules
 from tidemine.mining.trends.results import Trends
+from tidemine.settings.mining import ItemsetKind
 
 
 class ItemsetKey(TypedDict):
@@ -27,6 +28,7 @@ class ItemsetRow(ItemsetKey):
     count: int
     support: float
     maximal: bool
+    approximate: NotRequired[bool]
 
 
 class RuleKey(TypedDict):
@@ -45,6 +47,7 @@ class RuleRow(RuleKey):
     conviction: float | None
     jaccard: float
     p_value: NotRequired[float]
+    approximate: NotRequired[bool]
 
 
 class TrendRow(ItemsetKey):
@@ -91,6 +94,10 @@ class Header(BaseModel):
     min_count: int
     rules_min_count: int
     limited: bool
+    kind: ItemsetKind = "closed"
+    """Which itemsets are listed."""
+    approximate: bool = False
+    """Whether the job has a relaxation. Then each row says if its own counts are approximate."""
 
 
 class Part(Header):

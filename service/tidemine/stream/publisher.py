@@ -142,6 +142,8 @@ class Publisher:
             min_count=segment.snapshot.min_count,
             rules_min_count=segment.report.rules_min_count,
             limited=segment.limited,
+            kind=segment.snapshot.kind,
+            approximate=segment.snapshot.approximate,
         )
 
     def _remember(self, header: Header, segment: Segment) -> None:

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from pydantic import ValidationError
 
-from tidemine.baskets import Baskets, Ints
+from tidemine.baskets import Baskets, Bools, Ints
 from tidemine.errors import InputError
 from tidemine.mining.results import Itemsets, Rules
 from tidemine.mining.trends.results import Trends
@@ -36,6 +36,8 @@ class Held:
     consequent_counts: dict[Sides, int] = field(default_factory=dict)
     p_values: dict[Sides, float] = field(default_factory=dict)
     """These two hold every rule or none, as the job's messages do."""
+    approximate: dict[Items | Sides, bool] = field(default_factory=dict)
+    """The mark of each itemset and rule, if the job has a relaxation."""
     emerged: list[Items] = field(default_factory=list)
     declined: list[Items] = field(default_factory=list)
     trends: list[TrendRow] = field(default_factory=list)
@@ -48,11 +50,14 @@ class Held:
         for part in parts:
             for dropped in part.dropped_itemsets:
                 self.itemsets.pop(dropped["items"], None)
+                self.approximate.pop(dropped["items"], None)
             for ended in part.dropped_rules:
-                for held in (self.rules, self.consequent_counts, self.p_values):
+                for held in (self.rules, self.consequent_counts, self.p_values, self.approximate):
                     held.pop((ended["antecedent"], ended["consequent"]), None)
             for row in part.itemsets:
                 self.itemsets[row["items"]] = row["count"], row["maximal"]
+                if "approximate" in row:
+                    self.approximate[row["items"]] = row["approximate"]
             for rule in part.rules:
                 sides = rule["antecedent"], rule["consequent"]
                 self.rules[sides] = rule["count"], rule["antecedent_count"]
@@ -60,6 +65,8 @@ class Held:
                     self.consequent_counts[sides] = rule["consequent_count"]
                 if "p_value" in rule:
                     self.p_values[sides] = rule["p_value"]
+                if "approximate" in rule:
+                    self.approximate[sides] = rule["approximate"]
 
     def results(self) -> Results:
         """The snapshot that the job would have sent for this flush, measures included."""
@@ -73,6 +80,7 @@ class Held:
             items=_baskets(self.itemsets, codes),
             counts=counts,
             maximal=maximal.astype(np.bool_),
+            approximate=self._marks(self.itemsets),
             size=self.header.window.size,
         )
         return Results(
@@ -83,6 +91,11 @@ class Held:
             declined=Uncounted(names, _baskets(self.declined, codes)),
             trends=self._trends(),
         )
+
+    def _marks(self, rows: Iterable[Items | Sides]) -> Bools | None:
+        if not self.header.approximate:
+            return None
+        return np.fromiter(map(self.approximate.get, rows), np.bool_)
 
     def _trends(self) -> Trends | None:
         if (earlier := self.header.earlier) is None:
@@ -118,6 +131,7 @@ class Held:
             antecedent_counts=antecedent_counts,
             consequent_counts=consequent_counts,
             p_values=np.fromiter(self.p_values.values(), np.float64) if self.p_values else None,
+            approximate=self._marks(self.rules),
             stands_alone=bool(self.consequent_counts),
             size=itemsets.size,
         )

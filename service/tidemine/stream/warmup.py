@@ -25,6 +25,23 @@ _JOBS = (
 )
 
 
+def compile_for(settings: JobSettings) -> None:
+    """Every kernel that a job with these settings can reach."""
+    compile_kernels()
+    if settings.compare:
+        compile_trends()
+    if settings.engine != "closed" or settings.shards > 1:
+        _compile_engine(settings)
+
+
+def _compile_engine(settings: JobSettings) -> None:
+    job = {"window": 6, "min_count": 1, "flush_size": 1, "time_field": "t"}
+    job |= {"engine": settings.engine, "shards": min(settings.shards, 2)}
+    if settings.engine == "maximal":
+        job |= {"subsets": settings.subsets, "relaxation": settings.relaxation and 1}
+    _rehearse(validated(JobSettings, job))
+
+
 def compile_kernels() -> None:
     decoder.compile_kernels()
     warmup.compile_kernels()
@@ -62,7 +79,8 @@ def _rehearse(settings: JobSettings) -> None:
     job = Job(settings, {})
     run_loop(job, Replay([events]), sink, StillClock())
     for segment in job.publisher.segments.values():
-        next(segment.snapshot.frequent_batches())
+        if not settings.only_maximal:
+            next(segment.snapshot.frequent_batches())
         if settings.recommend:
             segment.snapshot.recommend(["a", "0"])
     restore(state, settings, sessions=bool(settings.session_field)).windows.take()

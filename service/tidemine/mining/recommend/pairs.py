@@ -5,12 +5,12 @@ is used when the transactions that it missed have left. A count that is used is 
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from tidemine.baskets import NO_BASKETS, Baskets, Delta, Ints, Item, Longs
 from tidemine.mining.arrays import Records, resized
+from tidemine.mining.lazy import lazy
 from tidemine.mining.recommend import rows
 from tidemine.mining.recommend.labels import Labels
 from tidemine.mining.recommend.rows import HEADER, INCOMPLETE, ITEM, LABEL, LONG_BASKET, NO_ROW
@@ -25,7 +25,7 @@ class LongBaskets:
     def __init__(self, held: dict[int, Ints]) -> None:
         self.held = held
 
-    @cached_property
+    @lazy
     def baskets(self) -> Baskets:
         """Each is sorted."""
         if not self.held:
@@ -43,7 +43,7 @@ class Pairs:
         self.labels, self.cells, self.long = labels, cells, long
         self._base, self._later = base, later
 
-    @cached_property
+    @lazy
     def cards(self) -> Ints:
         """By label."""
         cards = self._base.copy()
@@ -51,7 +51,7 @@ class Pairs:
         cards[self._later[:, LABEL]] = self._later
         return cards
 
-    @cached_property
+    @lazy
     def limited(self) -> bool:
         """Whether some item is without its row."""
         return bool((self.cards[:, rows.HEAD] == INCOMPLETE).any())

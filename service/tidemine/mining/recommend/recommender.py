@@ -1,7 +1,6 @@
 """Recommendations from one flush's pair counts and closed itemsets."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from numbers import Integral
 from reprlib import repr as short
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 from tidemine.baskets import NO_BASKETS, Baskets, Ints, Item
 from tidemine.errors import InputError, SettingsError
 from tidemine.mining.arrays import Records
+from tidemine.mining.lazy import lazy
 from tidemine.mining.recommend.best import NO_ITEM, PICK, Counts, Query
 from tidemine.mining.recommend.pairs import Pairs
 from tidemine.mining.recommend.postings import NO_POSTINGS, Postings, post
@@ -120,12 +120,12 @@ class Recommender:
         search(*carts, excluded, query, counts, postings, sums, marks, antecedents, picks)
         return picks[:, : min(k, labels)]
 
-    @cached_property
+    @lazy
     def _counts(self) -> Counts:
         pairs = self.pairs
         return Counts(pairs.cells, pairs.cards, pairs.labels.lots, *pairs.long.baskets)
 
-    @cached_property
+    @lazy
     def _postings(self) -> Postings:
         return post(self._table, self.min_count, self.pairs.labels, len(self.pairs.cards))
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.baskets import NO_CHANGE, Baskets, Delta, Ints, Item, Longs
+from tidemine.errors import TooManyPatterns
 from tidemine.mining.counting import count
 from tidemine.mining.lookup import match
 from tidemine.mining.ordering import Alphabet, row_order
@@ -42,6 +43,7 @@ class Comparison:
     earlier: Side
     filled: bool
     limited: bool
+    failure: TooManyPatterns | None
 
     def every(self) -> Trends:
         return self._reaching(0)
@@ -103,6 +105,7 @@ class Comparer:
             _counted(former.patterns, last.earlier if last else None, self._tracker.store, delta),
             filled,
             former.limited,
+            former.failure,
         )
 
 

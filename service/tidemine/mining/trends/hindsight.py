@@ -22,10 +22,12 @@ class Hindsight:
         if compare:
             from tidemine.mining.trends.comparison import Comparer
 
+            tracker.keep_exact("compare")
             self._comparer = Comparer(tracker, settings)
         if history:
             from tidemine.mining.trends.stability import History
 
+            tracker.keep_exact("history")
             self._history = History(history)
 
     def compare(

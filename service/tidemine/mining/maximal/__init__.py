@@ -1,0 +1,1 @@
+"""ZIGZAG: keeps the maximal itemsets alone, and on request counts their subsets."""
