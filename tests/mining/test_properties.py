@@ -1,4 +1,4 @@
-"""Every flush of a random stream is compared with brute force."""
+"""Every flush of a random stream is compared with brute force, for each engine."""
 
 import math
 import random
@@ -14,7 +14,30 @@ from tidemine.settings.mining import MiningSettings
 pytestmark = pytest.mark.kernels
 
 
-def random_settings(rng):
+ENGINES = {
+    "closed": {},
+    "maximal": {"engine": "maximal", "rules": "none", "subsets": False},
+    "subsets": {"engine": "maximal", "subsets": True},
+    "relaxed": {"engine": "maximal", "relaxation": 0.5, "top": None, "max_itemsets": 10**6},
+}
+WITH_RULES = ["closed", "subsets"]
+
+
+def cases(seeds, engines):
+    """The default engine meets all the seeds, and each other one a third of them."""
+    return pytest.mark.parametrize(
+        ("engine", "seed"),
+        [
+            (e, seed)
+            for e in engines
+            for seed in seeds[: None if e == "closed" else len(seeds) // 3]
+        ],
+    )
+
+
+def random_settings(rng, engine):
+    if engine == "any":
+        engine = rng.choice([name for name in ENGINES if name != "relaxed"])
     choices = {
         "min_count": [None, None, 1, 2, 3, 6],
         "min_support": [None, None, "2%", 0.1, 0.3],
@@ -24,7 +47,7 @@ def random_settings(rng):
         "min_confidence": [0, 0.5, 0.75],
         "min_lift": [None, None, 1, 1.25],
     }
-    return {name: rng.choice(values) for name, values in choices.items()}
+    return {name: rng.choice(values) for name, values in choices.items()} | ENGINES[engine]
 
 
 def random_basket(rng, flush, variety, longest):
@@ -49,11 +72,28 @@ def expected_threshold(baskets, settings):
     return min_count, False
 
 
-def stream(seed):
+def check_threshold(snapshot, baskets):
+    settings, min_count = snapshot.settings, snapshot.min_count
+    if (
+        snapshot.kind == "closed"
+        or settings.top
+        or not (settings.min_support or settings.min_count)
+    ):
+        assert (min_count, snapshot.limited) == expected_threshold(baskets, settings)
+        return
+    least, _ = expected_threshold(baskets, settings.model_copy(update={"max_itemsets": 10**6}))
+    assert len(snapshot.maximal()) <= settings.max_itemsets
+    assert snapshot.limited == (min_count > least)
+    assert min_count >= least
+    for too_low in (least, min_count - 1) if snapshot.limited else ():
+        assert len(naive.maximal(baskets, too_low)) > settings.max_itemsets
+
+
+def stream(engine, seed):
     """Snapshots of a random stream, with random removals and changes of settings."""
     rng = random.Random(seed)
     window, variety = rng.choice([2, 8, 30, 150]), rng.choice([4, 8, 25])
-    longest, feeder = rng.choice([3, 7]), Feeder(**random_settings(rng))
+    longest, feeder = rng.choice([3, 7]), Feeder(**random_settings(rng, engine))
     for flush in range(30):
         slide = rng.choice([0, 1, 1, 2, 5, window // 3, window + 1])
         added = [random_basket(rng, flush, variety, longest) for _ in range(slide)]
@@ -62,30 +102,41 @@ def stream(seed):
         removed = rng.sample(held, min(excess, len(held))) if seed % 2 else held[:excess]
         yield feeder.update(added, removed), feeder
         if rng.random() < 0.15:
-            yield feeder.tracker.retune(MiningSettings(**random_settings(rng))), feeder
+            yield feeder.tracker.retune(MiningSettings(**random_settings(rng, engine))), feeder
 
 
-@pytest.mark.parametrize("seed", range(150))
-def test_itemsets(seed, monkeypatch):
+@cases(range(150), [*WITH_RULES, "maximal", "any"])
+def test_itemsets(engine, seed, monkeypatch):
+    if seed % 4 == 0:
+        monkeypatch.setattr("tidemine.mining.maximal.border._MOST_CELLS", 40)
+        monkeypatch.setattr("tidemine.mining.maximal.engine.MOST_SUBSETS", 64)
+        monkeypatch.setattr("tidemine.mining.maximal.subsets.MOST_SUBSETS", 64)
     if seed % 3 == 0:
         monkeypatch.setattr("tidemine.mining.crossing._MOST_PASSES", 0)
-    closed_before, frequent_before = {}, {}
-    for snapshot, feeder in stream(seed):
+    closed_before, maximal_before, frequent_before = {}, {}, {}
+    for snapshot, feeder in stream(engine, seed):
         baskets, min_count = feeder.baskets, snapshot.min_count
         closed, frequent = naive.closed(baskets, min_count), naive.frequent(baskets, min_count)
         assert snapshot.size == len(baskets)
-        assert (min_count, snapshot.limited) == expected_threshold(baskets, snapshot.settings)
-        assert counted(snapshot.closed()) == closed
-        assert counted(snapshot.maximal()) == naive.maximal(baskets, min_count)
-        assert counted(snapshot.frequent()) == frequent
-        assert counted(snapshot.emerged()).keys() == closed.keys() - frequent_before.keys()
-        assert counted(snapshot.declined()).keys() == closed_before.keys() - frequent.keys()
-        closed_before, frequent_before = closed, frequent
+        check_threshold(snapshot, baskets)
+        maximal = naive.maximal(baskets, min_count)
+        assert counted(snapshot.maximal()) == maximal
+        if snapshot.kind == "closed":
+            assert counted(snapshot.closed()) == closed
+            assert counted(snapshot.frequent()) == frequent
+        else:
+            assert counted(snapshot.itemsets()) == maximal
+        is_maximal = snapshot.settings.engine == "maximal"
+        now, before = (maximal, maximal_before) if is_maximal else (closed, closed_before)
+        assert counted(snapshot.emerged()).keys() == now.keys() - frequent_before.keys()
+        assert counted(snapshot.declined()).keys() == before.keys() - frequent.keys()
+        closed_before = closed if snapshot.kind == "closed" else maximal
+        maximal_before, frequent_before = maximal, frequent
 
 
-@pytest.mark.parametrize("seed", range(200, 240))
-def test_rules(seed):
-    for snapshot, feeder in stream(seed):
+@cases(range(200, 240), WITH_RULES)
+def test_rules(engine, seed):
+    for snapshot, feeder in stream(engine, seed):
         wanted = snapshot.settings
         assert ruled(snapshot.rules()) == naive.rules(
             feeder.baskets,
@@ -96,16 +147,16 @@ def test_rules(seed):
         )
 
 
-@pytest.mark.parametrize("seed", range(300, 330))
-def test_changes_lead_from_one_report_to_the_next(seed):
+@cases(range(300, 330), ENGINES)
+def test_changes_lead_from_one_report_to_the_next(engine, seed):
     def rows(itemsets, rules):
         flagged = zip(itemsets, itemsets.maximal, strict=True)
         told = slice(2, 5 if report.snapshot.settings.rules == "basis" else 4)
-        counts = {rule[:2]: rule[told] for rule in rules}
-        return {row.items: (row.count, flag) for row, flag in flagged} | counts
+        counts = {rule[:2]: (rule[told], rule.approximate) for rule in rules}
+        return {row.items: (row.count, flag, row.approximate) for row, flag in flagged} | counts
 
     earlier = None
-    for snapshot, _ in stream(seed):
+    for snapshot, _ in stream(engine, seed):
         report = Report(snapshot, earlier)
         if earlier:
             changes = report.since(earlier)
@@ -131,9 +182,9 @@ def test_a_report_that_follows_another_has_the_rules_of_a_fresh_one(seed, monkey
         assert ruled(report.rules) == ruled(snapshot.rules())
 
 
-@pytest.mark.parametrize("seed", range(400, 420))
-def test_snapshots_keep_their_contents_and_a_fixed_order(seed):
-    kept = [(snapshot, feeder.baskets) for snapshot, feeder in stream(seed)]
+@cases(range(400, 420), WITH_RULES)
+def test_snapshots_keep_their_contents_and_a_fixed_order(engine, seed):
+    kept = [(snapshot, feeder.baskets) for snapshot, feeder in stream(engine, seed)]
     for snapshot, baskets in kept:
         closed = naive.closed(baskets, snapshot.min_count)
         rows = [(tuple(sorted(items)), count) for items, count in closed.items()]

@@ -127,12 +127,12 @@ def combine(
         is_retained = first <= at < last and old.cells[at].item == item
         former = old.cells[np.uint32(at if is_retained else NO_ROW)]
         if depth == 1:
-            count = np.int64(items.together[local])
+            count = int(items.together[local])
         elif is_retained:
             count = former.count + _on_delta(space.changes, states, removals, depth, local)
         else:
             count = _on_window(index, items, space.window, states, depth, local)
-        key = _key(states[0].order, count, index.by_item[item].count)
+        key = _key(state.order, count, index.by_item[item].count)
         if is_retained & (key <= former.key * _DRIFT) & (former.key <= key * _DRIFT):
             key = former.key
         if row != NO_ROW:

@@ -4,7 +4,7 @@ An item has three numbers: the store's *id*; its *rank* among this flush's frequ
 first; and, while the itemsets that start with one *root* item are searched, a small *local* number.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,7 +112,12 @@ def new_items(items: int) -> Items:
 
 
 def new_space(length: int) -> Space:
-    kinds = {"offsets": np.int64, "ranks": np.int32, "counts": np.int32, "known": np.uint32}
+    kinds: dict[str, Any] = {
+        "offsets": np.int64,
+        "ranks": np.int32,
+        "counts": np.int32,
+        "known": np.uint32,
+    }
     kinds |= {"links": LINK, "choices": CHOICE}
     space = Space(*(np.empty(length, kinds.get(name, np.uint64)) for name in Space._fields))
     space.offsets[0] = 0

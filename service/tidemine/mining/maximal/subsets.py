@@ -1,8 +1,8 @@
 """Counts the subsets of the maximal itemsets, top down, which tells the closed ones.
 
-With a relaxation, a maximal itemset whose support has hardly moved is *stable*, and subsets that lie
-in stable ones alone are scaled with it. Rules rest on which counts are equal, so a scaled count is
-kept only where it is strictly between its neighbours'. Any other is counted after all.
+With a relaxation, a maximal itemset whose support has hardly moved is *stable*, and subsets that
+lie in stable ones alone are scaled with it. Rules rest on which counts are equal, so a scaled count
+is kept only where it is strictly between its neighbours'. Any other is counted after all.
 """
 
 from collections.abc import Sequence
@@ -32,6 +32,19 @@ class Subsets:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._start()
+
+    def _start(self) -> None:
+        ints = np.zeros(0, np.int32)
+        lookup = Lookup(np.zeros(2, np.int64), ints, np.zeros(0, np.int64))
+        progress = np.array([(1, 0, 0, 0, 0, 0)], PROGRESS)
+        self._family = Family(lookup, np.zeros(1, ITEMSET), ints, progress, ints, ints)
+        self._names: list[Item] = []
+        self._item_ids, self._label_of, self._live = ints, ints, 0
+        self._exact = ints
+        """By row, its count at the last flush, unless that was scaled or not frequent."""
+        self._estimates, self._bases = np.zeros(0), np.zeros(0)
+        """A maximal itemset's base is its support when its subsets were last counted."""
+        self._grow()
 
     def follow(
         self, found: Found, delta: Delta, names: Sequence[Item], relaxation: float
@@ -106,19 +119,6 @@ class Subsets:
             self._family = self._family._replace(candidate=np.empty_like(self._item_ids))
         return label_of[found.item_ids]
 
-    def _start(self) -> None:
-        ints = np.zeros(0, np.int32)
-        lookup = Lookup(np.zeros(2, np.int64), ints, np.zeros(0, np.int64))
-        progress = np.array([(1, 0, 0, 0, 0, 0)], PROGRESS)
-        self._family = Family(lookup, np.zeros(1, ITEMSET), ints, progress, ints, ints)
-        self._names: list[Item] = []
-        self._item_ids, self._label_of, self._live = ints, ints, 0
-        self._exact = ints
-        """By row, its count at the last flush, unless that was scaled or not frequent."""
-        self._estimates, self._bases = np.zeros(0), np.zeros(0)
-        """A maximal itemset's base is its support when its subsets were last counted."""
-        self._grow()
-
     def _grow(self) -> bool:
         family, (offsets, items) = self._family, self._family.lists
         if len(family.itemsets) > 2 * MOST_SUBSETS:
@@ -148,7 +148,7 @@ def _enrol(family: Family, offsets: Longs, labels: Ints, rows: Longs) -> int:
 
 @in_place_kernel
 def _descend(family: Family, tops: Longs, scratch: Ints) -> int:
-    """Queue the non-empty subsets. Each one's `seen` becomes the first of the tops that holds it."""
+    """Queue the non-empty subsets. Each one's `seen` becomes the first top that holds it."""
     queued = done = 0
     family.itemsets[EMPTY].seen = EMPTY
     for top in tops:
@@ -180,7 +180,10 @@ def _subset(family: Family, itemset: int, place: int, scratch: Ints) -> int:
 
 @in_place_kernel
 def _doubt(family: Family, rows: Ints, counts: Ints, is_scaled: Bools, doubtful: Ints) -> int:
-    """List and unmark the scaled counts that are, or are next to, a tie or a superset of one."""
+    """List and unmark the scaled counts that are, or are next to, a tie or a superset of one.
+
+    The rows come shortest first, and each notes in its `standing` whether it holds a tie.
+    """
     offsets, total = family.lookup.offsets, 0
     family.itemsets[EMPTY].standing = False
     for row in rows:
