@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, cast, overload
@@ -86,7 +86,8 @@ class Rows(Sequence[Row]):
     counts: Ints
     size: int
     """The window's size."""
-    approximate: Bools | None = None
+    # A plain default would be a class attribute, and hide the column of deferred rows.
+    approximate: Bools | None = field(default_factory=lambda: None)
     """Which rows have a count that was scaled. None unless there is a relaxation."""
 
     @property
