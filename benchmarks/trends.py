@@ -31,7 +31,7 @@ def compare():
     Memory is the peak of all that Python and NumPy allocate for the job, which leaves out the
     libraries that both would share.
     """
-    compile_all(compare=True)
+    compile_all(JobSettings(window=1, compare=True))
     heading("With --compare, against without")
     for name, window, support in CASES:
         baskets, step = dataset(name), window // 100

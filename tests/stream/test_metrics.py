@@ -100,6 +100,14 @@ def test_log_attributes_that_start_to_occur_together_show_as_a_trend():
     assert output_of("promtool", "check", "metrics", input=page(cluster.monitor)) == ""
 
 
+def test_a_job_that_keeps_only_maximal_itemsets_claims_no_number_of_closed_ones():
+    cluster = Cluster(engine="maximal", rules="none", min_count=2, watch=["a"])
+    cluster.run(baskets("ab ab a"))
+    assert series(cluster.monitor, "patterns", "kind") == {("maximal",): 1, ("rule",): 0}
+    assert series(cluster.monitor, "itemset_transactions", "itemset") == {("a, b",): 2}
+    assert series(cluster.monitor, "watched_transactions", "itemset") == {("a",): 3}
+
+
 def test_strong_falls_do_not_hide_a_rise():
     before, after = baskets("a b c " * 200), baskets("d " * 60) + [{"items": []}] * 540
     cluster = Cluster(window=600, compare=True, metrics_top=1).run(before + after)

@@ -11,8 +11,9 @@ UNCOMPILED = """
 import gc, sys
 from numba.core.dispatcher import Dispatcher
 from tidemine.cli.compiling import compile_all
+from tidemine.settings.job import JobSettings
 
-compile_all(compare=sys.argv[1] == "True")
+compile_all(JobSettings(window=1, compare=sys.argv[1] == "True"))
 for found in gc.get_objects():
     if isinstance(found, Dispatcher) and found.targetoptions.get("nogil"):
         print(found.py_func.__module__, found.py_func.__name__, len(found.signatures))

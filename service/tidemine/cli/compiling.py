@@ -6,7 +6,16 @@ from contextlib import contextmanager
 
 from numba.core import event
 
+from tidemine.settings.http import HttpSettings
+from tidemine.settings.job import JobSettings
+from tidemine.settings.validation import validated
+
 log = logging.getLogger(__name__)
+
+_EVERY_KIND: tuple[dict[str, object], ...] = (
+    {"window": 1, "compare": True},
+    {"engine": "maximal", "relaxation": 0.01},
+)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -29,21 +38,25 @@ def announcing_compilation() -> Iterator[None]:
         yield
 
 
-def compile_all(compare: bool = False) -> None:
-    """Compile or load every kernel that a job can reach, so that no flush has to."""
-    from tidemine.stream.warmup import compile_kernels, compile_trends
+def compile_all(settings: JobSettings | None = None) -> None:
+    """Compile or load every kernel that a job and its routes can reach, so that no flush has to."""
+    from tidemine.stream.warmup import compile_for
+    from tidemine.web import warmup
 
     with announcing_compilation():
-        compile_kernels()
-        if compare:
-            compile_trends()
+        compile_for(settings or JobSettings())
+        if isinstance(settings, HttpSettings) and settings.http != "off":
+            warmup.compile_kernels()
 
 
 def compile_everything() -> None:
-    """The kernels of any job, for an image: `python -m tidemine.cli.compiling`."""
+    """The kernels of every engine, for an image: `python -m tidemine.cli.compiling`."""
     from tidemine.kafka import batches
+    from tidemine.web import warmup
 
-    compile_all(compare=True)
+    for job in _EVERY_KIND:
+        compile_all(validated(JobSettings, job))
+    warmup.compile_kernels()
     batches.compile_kernels()
 
 

@@ -41,7 +41,7 @@ def _replay(
 ) -> None:
     monitor, reader, clock, replay = Monitor(settings), Reader(), SystemClock(), Replay(batches)
     with _dashboard(settings, monitor) as link:
-        compile_all(settings.compare)
+        compile_all(settings)
         monitor.enter(Status.RUNNING, f"replaying {data}")
         with stopping() as stop, LiveView(f"tidemine demo: {data}", link=link) as view:
 

@@ -24,7 +24,7 @@ def run(settings: RunSettings) -> None:
         monitor = Monitor(settings)
         replica = Replica(settings, monitor, stop)
         with serve(settings.http, monitor, settings.http_token, settings.http_host):
-            compile_all(settings.compare)
+            compile_all(settings)
             with announcing_compilation():
                 batches.compile_kernels()
             replica.serve()

@@ -100,15 +100,17 @@ class Monitor:
         yield "lag_records", (), max(lags)
         yield "lag_seconds", (), max((job.lag_seconds for job in jobs), default=0)
         yield "window_age_seconds", (), max((job.window_seconds for job in jobs), default=0)
-        yield from _total_gauges(Totals.of([job.totals for job in jobs]))
-        if views := self.jobs.views():
+        totals, views = Totals.of([job.totals for job in jobs]), self.jobs.views()
+        yield from _total_gauges(totals)
+        if not any(view.settings.only_maximal for view in views):
+            yield "patterns", ("closed",), totals.closed
+        if views:
             yield from pattern_gauges(views, self._settings.watch, self._settings.metrics_top)
 
 
 def _total_gauges(totals: Totals) -> Iterator[Sample]:
     yield "segments", (), totals.segments
     yield "window_transactions", (), totals.transactions
-    yield "patterns", ("closed",), totals.closed
     yield "patterns", ("maximal",), totals.maximal
     yield "patterns", ("rule",), totals.rules
     yield "threshold_transactions", (), totals.min_count
