@@ -91,6 +91,22 @@ tests:
               summary: a has made no progress for 5m 0s.
               runbook: docs/operations.md#tideminestalled
 
+  - name: restoring or crashing again and again, but not once
+    interval: 1m
+    input_series:
+      - { series: 'tidemine_restores_total{job="failing", instance="a"}', values: 1+1x15 }
+      - { series: 'tidemine_restores_total{job="crashing", instance="b"}', values: 1x15 }
+      - { series: 'process_start_time_seconds{job="crashing", instance="b"}', values: 0+60x15 }
+      - { series: 'tidemine_restores_total{job="deployed", instance="c"}', values: 1x5 0 1x8 }
+      - { series: 'process_start_time_seconds{job="deployed", instance="c"}', values: 0x5 350x9 }
+      - { series: 'process_start_time_seconds{job="something-else", instance="d"}', values: 0+60x15 }
+    promql_expr_test:
+      - eval_time: 15m
+        expr: *firing
+        exp_samples:
+          - { labels: '{alertname="TidemineRestarting", job="failing"}', value: 1 }
+          - { labels: '{alertname="TidemineRestarting", job="crashing"}', value: 1 }
+
   - name: lagging, through a failover, but not for a backlog that clears
     interval: 1m
     input_series:
@@ -112,12 +128,17 @@ tests:
       - { series: 'tidemine_events_total{job="shop", instance="a", outcome="dead_letter"}', values: 0x10 1x70 }
       - { series: 'tidemine_events_total{job="logs", instance="b", outcome="skipped"}', values: 0+9x80 }
       - { series: 'tidemine_lost_offsets_total{job="shop", instance="a"}', values: 0x10 1x70 }
+      - { series: 'tidemine_lost_offsets_total{job="new", instance="c"}', values: _x10 5x70 }
+      - { series: 'tidemine_events_total{job="new", instance="c", outcome="dead_letter"}', values: _x10 5x70 }
+      - { series: 'process_start_time_seconds{job="new", instance="c"}', values: _x10 590x70 }
     promql_expr_test:
       - eval_time: 12m
         expr: *firing
         exp_samples:
           - { labels: '{alertname="TidemineDeadLetters", job="shop"}', value: 1 }
           - { labels: '{alertname="TidemineLostInput", job="shop"}', value: 1 }
+          - { labels: '{alertname="TidemineDeadLetters", job="new"}', value: 1 }
+          - { labels: '{alertname="TidemineLostInput", job="new"}', value: 1 }
       - { eval_time: 80m, expr: *firing, exp_samples: [] }
 
   - name: limited for long, and not for a burst

@@ -46,6 +46,18 @@ groups:
           summary: "{{ $labels.instance }} has made no progress for {{ $value | humanizeDuration }}."
           runbook: docs/operations.md#tideminestalled
 
+      # Each new attempt would clear the two alerts above, though none may get anything done.
+      - alert: TidemineRestarting
+        expr: |
+          increase(tidemine_restores_total[15m]) > 4
+          or changes(process_start_time_seconds[15m]) > 4
+            and on (job, instance) last_over_time(tidemine_restores_total[15m])
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} keeps starting over."
+          runbook: docs/operations.md#tideminerestarting
+
       - alert: TidemineLagging
         expr: max by (job) (tidemine_lag_seconds) > 60
         for: 10m
@@ -55,8 +67,15 @@ groups:
           summary: "{{ $labels.job }} is {{ $value | humanizeDuration }} behind its input."
           runbook: docs/operations.md#tideminelagging
 
+      # In this rule and the next, increase() alone would miss what a new replica found before its
+      # first scrape.
       - alert: TidemineDeadLetters
-        expr: sum by (job) (increase(tidemine_events_total{outcome="dead_letter"}[10m])) > 0
+        expr: |
+          sum by (job) (
+            increase(tidemine_events_total{outcome="dead_letter"}[10m]) > 0
+            or tidemine_events_total{outcome="dead_letter"} > 0
+              and on (job, instance) time() - process_start_time_seconds < 600
+          )
         labels:
           severity: warning
         annotations:
@@ -64,7 +83,12 @@ groups:
           runbook: docs/operations.md#tideminedeadletters
 
       - alert: TidemineLostInput
-        expr: sum by (job) (increase(tidemine_lost_offsets_total[1h])) > 0
+        expr: |
+          sum by (job) (
+            increase(tidemine_lost_offsets_total[1h]) > 0
+            or tidemine_lost_offsets_total > 0
+              and on (job, instance) time() - process_start_time_seconds < 3600
+          )
         labels:
           severity: critical
         annotations:
