@@ -13,11 +13,13 @@ windows = st.lists(st.lists(st.sampled_from("abcdef"), unique=True), max_size=20
 
 
 @given(windows, st.integers(1, 5))
-def test_closed_itemsets_equal_brute_force(baskets, min_count):
+def test_closed_and_maximal_itemsets_equal_brute_force(baskets, min_count):
     found = recount.closed(recount.Table(baskets, min_count))
     assert {frozenset(items): facts for items, facts in found.items()} == truth(
         baskets, min_count, naive
     )
+    maximal = {items: facts for items, facts in found.items() if facts[1]}
+    assert recount.maximal(recount.Table(baskets, min_count)) == maximal
 
 
 @settings(max_examples=300)

@@ -98,6 +98,7 @@ def test_a_diff_in_full():
         "part": 0, "parts": 1, "offsets": {"0": 8}, "lag": 0, "lost": 0,
         "window": {"size": 4, "added": 4, "removed": 4, "start": None, "end": None},
         "min_count": 2, "rules_min_count": 2, "limited": False,
+            "kind": "closed", "approximate": False,
         "itemsets": [
             {"items": ["a"], "count": 3, "support": 0.75, "maximal": False},
             {"items": ["a", "b"], "count": 2, "support": 0.5, "maximal": True},

@@ -27,8 +27,8 @@ def verify(settings: JobTopics) -> None:
             name = settings.name if finding.segment is None else f"segment {finding.segment}"
             summary = (
                 f"{name} at flush {finding.flush}: {finding.transactions:,} transactions, "
-                f"{finding.itemsets:,} closed itemsets, {finding.rules:,} rules: "
-                + ("DIFFERENT" if finding.differences else "exact")
+                f"{finding.itemsets:,} {finding.kind} itemsets, {finding.rules:,} rules: "
+                + finding.verdict
             )
             for line in (summary, *(f"  {text}" for text in finding.differences)):
                 click.echo(printable(line))

@@ -14,9 +14,9 @@ from tidemine.kafka.cluster import Cluster
 from tidemine.kafka.following import Follower
 from tidemine.kafka.state import live_records, stored
 from tidemine.settings.kafka import JobTopics
-from tidemine.settings.mining import MiningSettings
+from tidemine.settings.mining import ItemsetKind, MiningSettings
 from tidemine.stream.checkpoint import Checkpoint, Published, restore_windows
-from tidemine.stream.reader import Held, Sides
+from tidemine.stream.reader import Held, Items, Sides
 from tidemine.window.segments import Windows
 
 _ATTEMPTS = 3
@@ -30,6 +30,19 @@ class Finding(NamedTuple):
     itemsets: int
     rules: int
     differences: list[str]
+    kind: ItemsetKind = "closed"
+    estimates: int = 0
+    """Rows that are marked approximate, of which only the items can be checked."""
+
+    @property
+    def verdict(self) -> str:
+        if self.differences:
+            return "DIFFERENT"
+        return (
+            f"exact but for {self.estimates:,} rows marked approximate"
+            if self.estimates
+            else "exact"
+        )
 
 
 def audit(cluster: Cluster, job: JobTopics) -> Iterator[Finding]:
@@ -50,7 +63,8 @@ def audit(cluster: Cluster, job: JobTopics) -> Iterator[Finding]:
         else:
             differences = ["it is not in the state" if held else "it is not in the output"]
         counts = (len(held.itemsets), len(held.rules)) if held else (0, 0)
-        yield Finding(segment, checkpoint.flush, len(baskets), *counts, differences)
+        marks = (held.header.kind, sum(held.approximate.values())) if held else ()
+        yield Finding(segment, checkpoint.flush, len(baskets), *counts, differences, *marks)
 
 
 def _stored_job(
@@ -77,14 +91,50 @@ def _compare(
     yield from _differences("", facts, {"window size": len(baskets), **last._asdict()})
     required, (shortest, longest) = {*settings.required}, settings.lengths
     holding = [basket for basket in baskets if required <= {*basket}] if required else baskets
-    every = recount.closed(recount.Table(holding, header.min_count))
-    itemsets = {items: row for items, row in every.items() if shortest <= len(items) <= longest}
-    yield from _differences("itemset (count, maximal) ", held.itemsets, itemsets)
+    table = recount.Table(holding, header.min_count)
+    # `top` counts the closed itemsets, whatever is published.
+    follows_top = settings.top or not (settings.min_count or settings.min_support)
+    mine = recount.maximal if settings.only_maximal and not follows_top else recount.closed
+    itemsets = {
+        items: row for items, row in mine(table).items() if shortest <= len(items) <= longest
+    }
     if not header.limited:
         yield from _check_threshold(header.min_count, itemsets, len(baskets), settings)
+    if settings.only_maximal:
+        itemsets = {items: row for items, row in itemsets.items() if row[1]}
+    is_relaxed = bool(settings.relaxation) and (
+        settings.limits_length or any(held.approximate.values())
+    )
+    if is_relaxed:
+        itemsets |= _relaxed_itemsets(held, table, itemsets)
+    yield from _differences("itemset (count, maximal) ", held.itemsets, itemsets)
     if settings.rules != "none" or held.rules:
         table = recount.Table(baskets, header.rules_min_count, required)
-        yield from _check_rules(held, recount_rules.rules(table, settings))
+        if is_relaxed:
+            yield from _check_relaxed_rules(held, table)
+        else:
+            yield from _check_rules(held, recount_rules.rules(table, settings))
+
+
+def _relaxed_itemsets(
+    held: Held, table: recount.Table, closed: Mapping[Items, tuple[int, bool]]
+) -> dict[Items, tuple[int, bool]]:
+    """No closed itemset may be missing, but estimates may make other frequent ones look closed."""
+    return {
+        items: (said if held.approximate.get(items) else count, False)
+        for items, (said, _) in held.itemsets.items()
+        if (count := table.frequent_count(items)) and not closed.get(items, (0, False))[1]
+    }
+
+
+def _check_relaxed_rules(held: Held, table: recount.Table) -> Iterator[str]:
+    """The counts of those that are listed, and not which are: estimates decide that."""
+    true = {
+        (x, y): said if held.approximate.get((x, y)) else (count, table.frequent_count(x))
+        for (x, y), said in held.rules.items()
+        if (count := table.frequent_count(x + y))
+    }
+    yield from _differences("rule (count, antecedent count) ", held.rules, true)
 
 
 def _check_rules(held: Held, rules: Mapping[Sides, recount_rules.Facts]) -> Iterator[str]:

@@ -5,8 +5,9 @@ Every count is a tally of the transactions that hold an itemset, so there is not
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, reduce
 from itertools import chain
+from operator import and_
 from typing import TypeAlias
 
 import numpy as np
@@ -42,10 +43,16 @@ class Table:
         self._lengths = np.bincount(rows[frequent], minlength=self.size)
         self._starts = np.cumsum(self._lengths) - self._lengths
         self.width, self._rows = len(self._names), rows[frequent]
-        self.count, self._holders_of = cache(self._count), cache(self._holding)
+        self.count, self.holders_of = cache(self._count), cache(self._holding)
+        self._code_of = {name: code for code, name in enumerate(self._names)}
 
     def named(self, codes: Iterable[int]) -> Items:
         return tuple(sorted(self._names[code] for code in codes))
+
+    def frequent_count(self, items: Iterable[str]) -> int | None:
+        """None if the itemset is not frequent."""
+        codes = frozenset(self._code_of.get(item, -1) for item in items)
+        return None if -1 in codes or self.count(codes) < self.min_count else self.count(codes)
 
     def fingerprint(self, codes: Iterable[int]) -> bytes:
         """The same for itemsets that are in the same transactions."""
@@ -58,7 +65,7 @@ class Table:
         """A bit for each transaction that holds them all."""
         bits = (1 << self.size) - 1
         for code in codes:
-            bits &= self._holders_of(code)
+            bits &= self.holders_of(code)
         return bits
 
     def _holding(self, code: int) -> int:
@@ -97,6 +104,50 @@ class Part:
 def closed(table: Table) -> dict[Items, tuple[int, bool]]:
     """Each closed itemset's count, and whether it is maximal."""
     return {table.named(x): (count, not more) for x, count, more in closures(table) if x}
+
+
+def maximal(table: Table) -> dict[Items, tuple[int, bool]]:
+    """Shaped as `closed` is, but without visiting the closed itemsets, which may be millions."""
+    found = {}
+    everything = table.within(np.arange(table.size))
+    for item, rows in everything.split([*everything.counts]):
+        partners = [other for other in table.within(rows).counts if other != item]
+        lower, higher = [i for i in partners if i < item], [i for i in partners if i > item]
+        for codes, count in _maximal_with(table, item, lower, higher):
+            found[table.named(codes)] = count, True
+    return found
+
+
+def _maximal_with(
+    table: Table, first: int, allowed: list[int], barred: list[int]
+) -> Iterator[tuple[Codes, int]]:
+    """Those with the first item and allowed ones. A barred item can only show that one is not."""
+    stack: list[tuple[Codes, int, list[int], list[int]]]
+    stack = [((first,), table.holders_of(first), allowed, barred)]
+    while stack:
+        codes, holders, allowed, barred = stack.pop()
+        size = holders.bit_count()
+        counts = {i: (holders & table.holders_of(i)).bit_count() for i in allowed + barred}
+        barred = [item for item in barred if counts[item] >= table.min_count]
+        if any(counts[item] == size for item in barred):
+            continue
+        codes += tuple(item for item in allowed if counts[item] == size)
+        allowed = sorted(
+            (i for i in allowed if table.min_count <= counts[i] < size), key=counts.__getitem__
+        )
+        common = reduce(and_, map(table.holders_of, allowed), holders)
+        if common.bit_count() < table.min_count:
+            stack += (
+                (
+                    (*codes, item),
+                    holders & table.holders_of(item),
+                    allowed[k + 1 :],
+                    barred + allowed[:k],
+                )
+                for k, item in enumerate(allowed)
+            )
+        elif all((common & table.holders_of(i)).bit_count() < table.min_count for i in barred):
+            yield (*codes, *allowed), common.bit_count()
 
 
 def closures(table: Table) -> Iterator[tuple[frozenset[int], int, list[int]]]:

@@ -19,10 +19,10 @@ from tidemine.mining.maximal.parts import (
     Changes,
     Items,
     Retained,
-    Space,
     new_items,
     new_retained,
     new_space,
+    with_room,
 )
 from tidemine.mining.store import Store
 from tidemine.mining.table import Table
@@ -99,8 +99,7 @@ class Border:
         while (outcome := search(*given, self._space, self._state, self._needs)) == NO_ROOM:
             if self._needs[0]["ranks"] > most_entries:
                 break
-            needs = zip(self._space, self._needs.item(0), strict=True)
-            self._space = Space(*(grown(array, 4 * n * (n > len(array))) for array, n in needs))
+            self._space = with_room(self._space, self._needs)
         self._needs.fill(0)
         if state["is_full"]:
             self._cells = min(4 * self._cells, _MOST_CELLS)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidemine.baskets import Ints, Longs, Words
-from tidemine.mining.arrays import Codes, Records, record
+from tidemine.mining.arrays import Codes, Records, grown, record
 
 DONE, NO_ROOM, TOO_MANY = range(3)
 BY_COUNT, BY_LIFT, BY_ITEM = range(3)
@@ -122,3 +122,11 @@ def new_space(length: int) -> Space:
     space = Space(*(np.empty(length, kinds.get(name, np.uint64)) for name in Space._fields))
     space.offsets[0] = 0
     return space
+
+
+def with_room(space: Space, needs: Records) -> Space:
+    arrays: dict[str, Any] = space._asdict()
+    for name, need in zip(Space._fields, needs.item(0), strict=True):
+        if need > len(arrays[name]):
+            arrays[name] = grown(arrays[name], 4 * need)
+    return Space(**arrays)
