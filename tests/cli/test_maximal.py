@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.maximal.test_relaxation import START
+from tidemine.cli.printing import print_results
+from tidemine.settings.output import ViewSettings
 from tidemine.stream.encoding import encode
 from tidemine.stream.reader import Reader
 
@@ -47,11 +49,15 @@ def test_rules_cannot_be_shown_without_subsets(mine):
     assert "--subsets" in mine("--no-subsets --show rules", status=2).stderr
 
 
-def test_estimates_are_marked_in_messages_and_for_their_reader(mine):
+def followed(mine):
     reader = Reader()
     for line in mine(f"{RELAXED} --format jsonl").stdout.splitlines():
         reader.read(line.encode())
-    held = json.loads(encode(reader.segments[None].results()))
+    return reader.segments[None].results()
+
+
+def test_estimates_are_marked_in_messages_and_for_their_reader(mine):
+    held = json.loads(encode(followed(mine)))
     message = json.loads(mine(f"{RELAXED} --format json").stdout)
     assert held["approximate"]
     assert (held["itemsets"], held["rules"]) == (message["itemsets"], message["rules"])
@@ -61,7 +67,10 @@ def test_estimates_are_marked_in_messages_and_for_their_reader(mine):
 
 
 @pytest.mark.parametrize("show", ["itemsets", "rules"])
-def test_estimates_are_marked_in_tables_and_csv(mine, show):
-    assert "~22" in mine(f"{RELAXED} --show {show}").stdout
-    rows = csv.DictReader(io.StringIO(mine(f"{RELAXED} --show {show} --format csv").stdout))
+def test_estimates_are_marked_in_tables_and_csv(mine, show, capsys):
+    results, choice = [followed(mine)], ViewSettings(show=show)
+    print_results(results, "table", choice)
+    assert "~22" in capsys.readouterr().out
+    print_results(results, "csv", choice)
+    rows = csv.DictReader(io.StringIO(capsys.readouterr().out))
     assert {row["approximate"] for row in rows if row["count"] == "22"} == {"true"}
