@@ -18,8 +18,11 @@ class StateError(TidemineError):
 
 
 class TooManyPatterns(TidemineError):
-    """The window has too many itemsets or rules. `min_count` is a threshold that fits."""
+    """The window has too many itemsets or rules. `min_count` is a threshold that fits.
 
-    def __init__(self, message: str, min_count: int) -> None:
+    It is None from the lattice engine, whose size no threshold changes.
+    """
+
+    def __init__(self, message: str, min_count: int | None) -> None:
         super().__init__(message)
         self.min_count = min_count

@@ -12,7 +12,7 @@ from tests.mining.feeder import counted
 from tidemine import InputError, Miner, SettingsError
 
 pytestmark = pytest.mark.kernels
-ENGINES = ["closed"]
+ENGINES = ["closed", "lattice"]
 
 
 def random_baskets(seed):

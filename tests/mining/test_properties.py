@@ -19,8 +19,9 @@ ENGINES = {
     "maximal": {"engine": "maximal", "rules": "none", "subsets": False},
     "subsets": {"engine": "maximal", "subsets": True},
     "relaxed": {"engine": "maximal", "relaxation": 0.5, "top": None, "max_itemsets": 10**6},
+    "lattice": {"engine": "lattice", "max_itemsets": 10**6},
 }
-WITH_RULES = ["closed", "subsets"]
+WITH_RULES = ["closed", "subsets", "lattice"]
 
 
 def cases(seeds, engines):

@@ -51,8 +51,7 @@ def focus(store: Store, names: Sequence[Item], settings: MiningSettings) -> tupl
     with suppress(ValueError):
         required = np.array([names.index(item) for item in settings.required], np.uint32)
     if len(required):
-        slots = np.empty(store.size, np.int64)
-        slots = slots[: _list_holders(store.index, required, slots)]
+        slots = holding_slots(store, required)
         holding = Baskets(store.index.starts, store.index.items.view(np.int32)).take(slots)
     ids, items = np.unique(holding.items, return_inverse=True)
     own_names = [names[item] for item in ids.tolist()]
@@ -64,6 +63,15 @@ def focus(store: Store, names: Sequence[Item], settings: MiningSettings) -> tupl
     if settings.rules != "none":
         patterns.subsets = _with_subsets(store, patterns, required, settings)
     return patterns, limited
+
+
+def holding_slots(store: Store, itemset: Codes) -> Longs:
+    """The slots of the transactions that hold all of some items, in order."""
+    if not len(itemset):
+        return np.flatnonzero(store.index.alive[: store.index.totals[0]["slots"]])
+    slots = np.empty(store.size, np.int64)
+    is_known = itemset.max() < len(store.index.by_item)
+    return slots[: _list_holders(store.index, itemset, slots) if is_known else 0]
 
 
 def _in_counts(settings: MiningSettings, size: int) -> MiningSettings:

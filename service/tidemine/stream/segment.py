@@ -41,6 +41,7 @@ class Segment:
         delta, names = change.delta, change.names
         self.snapshot = self._tracker.update(delta, names)
         self._hindsight.compare(self.snapshot, delta, change.earlier, names, change.filled)
+        self.snapshot.require_mined()
         self._hindsight.remember(self.snapshot, delta, flush, end)
         self.gone, self._names = change.gone, names
         self._move(flush, delta.added.size, delta.removed.size)

@@ -1,7 +1,6 @@
 """A snapshot's closed itemsets as a concept lattice."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from tidemine.baskets import Baskets, Item, Longs
 from tidemine.errors import InputError, SettingsError
 from tidemine.mining.concepts.order import Order, order_of
+from tidemine.mining.lazy import lazy
 from tidemine.mining.results import Itemset, Itemsets
 from tidemine.names import clean
 
@@ -98,7 +98,7 @@ class Lattice:
     def _listed(self, rows: Longs) -> Itemsets:
         return self._concepts.take(rows).sorted()
 
-    @cached_property
+    @lazy
     def _concepts(self) -> Itemsets:
         """In the table's order, since a question about one itemset needs no sorting."""
         patterns, rows = self._patterns, np.flatnonzero(self._patterns.is_frequent)
@@ -113,15 +113,15 @@ class Lattice:
             names=spelling.names, size=size, items=lists, counts=counts, maximal=maximal
         )
 
-    @cached_property
+    @lazy
     def _sorted(self) -> Itemsets:
         return self._concepts.sorted()
 
-    @cached_property
+    @lazy
     def _order(self) -> Order:
         return _order_of(self._concepts)
 
-    @cached_property
+    @lazy
     def _places(self) -> dict[Item, int]:
         return {name: place for place, name in enumerate(self._concepts.names)}
 

@@ -1,0 +1,1 @@
+"""GALICIA: every closed itemset of a window, whatever its count."""
