@@ -10,6 +10,7 @@ import click
 import numpy as np
 
 from tidemine.cli.compiling import announcing_compilation
+from tidemine.cli.dot import print_graph
 from tidemine.cli.printing import Listing, print_listings
 from tidemine.cli.reading import file_events
 from tidemine.errors import SettingsError, TooManyPatterns
@@ -32,6 +33,10 @@ def mine_file(path: str, settings: MineSettings) -> None:
     with announcing_compilation():
         if settings.format == "jsonl":
             _print_messages(path, settings, job)
+        elif settings.format == "dot":
+            _replay(path, settings, job, lambda flush: None)
+            _require_complete(segments.items())
+            print_graph({name: segment.snapshot for name, segment in segments.items()}, settings)
         else:
             _replay(path, settings, job, lambda flush: None)
             _require_complete(segments.items())
@@ -49,9 +54,9 @@ def mine_file(path: str, settings: MineSettings) -> None:
 def _needed(settings: MineSettings) -> MineSettings:
     """Without the work that this format would not show. No result depends on when flushes fall."""
     spared: dict[str, object] = {"recommend": False}
-    if settings.format in ("table", "csv") and not settings.stable:
+    if settings.format in ("table", "csv", "dot") and not settings.stable:
         spared["flush_size"] = None
-    if settings.format == "csv" and settings.show != "trends":
+    if settings.format in ("csv", "dot") and settings.show != "trends":
         spared["compare"] = False
     if settings.format in ("table", "csv") and "max_trends" not in settings.model_fields_set:
         spared["max_trends"] = sys.maxsize

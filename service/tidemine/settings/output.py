@@ -29,23 +29,23 @@ class ViewSettings(BaseModel):
 
 
 class OutputSettings(ViewSettings):
-    format: Format = "table"
+    format: Literal[Format, "dot"] = "table"
     """json is the last window as one snapshot message, a line for each segment. jsonl is every
-    message that the topic would get."""
+    message that the topic would get. dot is the closed itemsets' Hasse diagram, for Graphviz."""
     itemsets: Literal["closed", "maximal", "frequent"] = "closed"
     """Which itemsets to print."""
 
     @model_validator(mode="after")
     def _format_agrees(self) -> Self:
-        if self.format == "jsonl" and self.itemsets != "closed":
-            raise ValueError(
-                f"--format jsonl is the topic's messages, which hold the closed itemsets: use "
-                f"json or csv for --itemsets {self.itemsets}"
-            )
         if self.format == "jsonl" and (self.sort_by or self.limit):
             raise ValueError(
                 "--format jsonl is the topic's messages, which have every row in a fixed order: "
                 "use json or csv for --sort-by and --limit"
+            )
+        if self.format == "dot" and (self.itemsets != "closed" or self.show or self.sort_by):
+            raise ValueError(
+                "--format dot draws the closed itemsets, so --itemsets, --show and --sort-by do "
+                "not apply"
             )
         if self.show and self.format in ("json", "jsonl"):
             raise ValueError("--show is for tables and CSV: a message has both itemsets and rules")
@@ -56,7 +56,7 @@ class OutputSettings(ViewSettings):
         """Sorting by a measure asks for rules, also in CSV."""
         if self.show:
             return self.show == "rules"
-        return self.format != "csv" or self.sort_by is not None
+        return self.format not in ("csv", "dot") or self.sort_by is not None
 
 
 class ReplaySettings(FileSettings, JobSettings):
@@ -77,6 +77,16 @@ class MineSettings(OutputSettings, StabilitySettings, ReplaySettings):
     out."""
 
     @model_validator(mode="after")
+    def _messages_hold_them(self) -> Self:
+        held = "maximal" if self.only_maximal else "closed"
+        if self.format == "jsonl" and self.itemsets not in ("closed", held):
+            raise ValueError(
+                f"--format jsonl is the topic's messages, which hold the {held} itemsets: use "
+                f"json or csv for --itemsets {self.itemsets}"
+            )
+        return self
+
+    @model_validator(mode="after")
     def _can_look_back(self) -> Self:
         if self.until is not None and not self.time_field:
             raise ValueError("--until needs --time-field")
@@ -84,7 +94,7 @@ class MineSettings(OutputSettings, StabilitySettings, ReplaySettings):
             raise ValueError("--show trends needs --compare")
         if self.stable and not self.flush_size:
             raise ValueError("--stable counts flushes: give --flush-size, the events in each")
-        if self.stable and (self.format == "jsonl" or self.itemsets != "closed"):
+        if self.stable and (self.format in ("jsonl", "dot") or self.itemsets != "closed"):
             raise ValueError("--stable lists closed itemsets and rules, as a table, csv or json")
         return self
 
