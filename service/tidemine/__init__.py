@@ -7,18 +7,23 @@ from tidemine.errors import InputError, SettingsError, TidemineError, TooManyPat
 
 if TYPE_CHECKING:
     from tidemine.miner import Miner
+    from tidemine.mining.concepts.impact import Impact
+    from tidemine.mining.concepts.lattice import Lattice
     from tidemine.mining.recommend.recommender import Recommendation
     from tidemine.mining.results import Itemset, Itemsets, Rule, Rules
     from tidemine.mining.snapshot import Snapshot
     from tidemine.mining.trends.results import Trend, Trends
     from tidemine.mining.trends.stability import Age, Ages, Stable
+    from tidemine.window.extent import Transaction
 
 __all__ = [
     "Age",
     "Ages",
+    "Impact",
     "InputError",
     "Itemset",
     "Itemsets",
+    "Lattice",
     "Miner",
     "Recommendation",
     "Rule",
@@ -28,14 +33,18 @@ __all__ = [
     "Stable",
     "TidemineError",
     "TooManyPatterns",
+    "Transaction",
     "Trend",
     "Trends",
 ]
 
 _HOMES = {
+    "Impact": "mining.concepts.impact",
+    "Lattice": "mining.concepts.lattice",
     "Miner": "miner",
     "Recommendation": "mining.recommend.recommender",
     "Snapshot": "mining.snapshot",
+    "Transaction": "window.extent",
     **dict.fromkeys(("Trend", "Trends"), "mining.trends.results"),
     **dict.fromkeys(("Age", "Ages", "Stable"), "mining.trends.stability"),
 }

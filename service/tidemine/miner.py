@@ -1,27 +1,34 @@
 """The Python API: one window and its patterns, fed from lists, columns or frames."""
 
 import time
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable
+from copy import copy, deepcopy
 from datetime import timedelta
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tidemine.baskets import Baskets, Delta, Item, Longs
+from tidemine.baskets import Baskets, Delta, Item
 from tidemine.errors import InputError
 from tidemine.events.batch import UNTIMED
+from tidemine.mining.focus import holding_slots
 from tidemine.mining.snapshot import Snapshot
 from tidemine.mining.tracker import Tracker
 from tidemine.mining.trends.hindsight import Hindsight
 from tidemine.settings.mining import MiningSettings
 from tidemine.settings.trends import StabilitySettings
 from tidemine.settings.validation import validated
-from tidemine.settings.window import FUTURE_TOLERANCE, MICROSECOND, WindowSettings
+from tidemine.settings.window import WindowSettings
 from tidemine.window.arguments import read_baskets, read_keys, read_names, read_times
+from tidemine.window.checks import check_future, check_length
+from tidemine.window.extent import Transaction, transactions_with
 from tidemine.window.segments import Tally
 from tidemine.window.timeline import Timeline
 from tidemine.window.window import Batch, Window
+
+if TYPE_CHECKING:
+    from tidemine.mining.concepts.impact import Impact
 
 _THRESHOLDS = ("min_support", "min_count", "top")
 
@@ -38,7 +45,8 @@ class Miner:
     `window` is a number of transactions, a length of time (a timedelta, or text such as "1h"), or
     "all". The threshold is the largest that `min_support`, `min_count` and `top` give; with none of
     them, `top=1000`. The other `settings` are `min_confidence`, `min_lift`, `rules`, `engine`,
-    `max_itemsets` and `max_rules`; and `recommend`, `ranking`, `ranking_lift` and `max_pairs`.
+    `max_itemsets` and `max_rules`; `subsets` and `relaxation`, for the maximal engine; and
+    `recommend`, `ranking`, `ranking_lift` and `max_pairs`.
     `compare` keeps the window before too, for `Snapshot.trends`, and `history` keeps the changes of
     so many updates, for `Snapshot.stable`.
     A miner is for one thread at a time; its snapshots are for any.
@@ -144,9 +152,43 @@ class Miner:
         >>> miner.count(["bread", "jam"]), miner.count(["caviar"])
         (1, 0)
         """
-        names = {name for name in read_names("items", items) if name is not None}
-        ids = self._window.items.find(list(names))
-        return 0 if (ids < 0).any() else self._tracker.count(ids.tolist())
+        ids = self._ids_of(items)
+        return 0 if ids is None else self._tracker.count(ids)
+
+    def transactions(self, items: Iterable[Item] = ()) -> list[Transaction]:
+        """Those of the window that hold all these items, frequent or not, as they arrived.
+
+        >>> miner = Miner()
+        >>> _ = miner.update([["tea"], ["bread", "jam"]], ids=["ann", "bob"])
+        >>> miner.transactions(["jam"])
+        [Transaction(position=1, id='bob', items=('bread', 'jam'))]
+        """
+        ids, store = self._ids_of(items), self._tracker.store
+        if ids is None:
+            return []
+        slots = holding_slots(store, np.array(ids, np.uint32))
+        return transactions_with(self._window, store.index.serials[slots])
+
+    def impact(self, baskets: Iterable[Iterable[Item | None]] = (), **columns: Any) -> "Impact":
+        """What `update` would change with these arguments. The miner stays as it is.
+
+        So in a full window the baskets push the oldest transactions out, as they would.
+
+        >>> miner = Miner(min_count=2)
+        >>> _ = miner.update([["bread", "jam"]])
+        >>> miner.impact([["bread"]]).emerged(), miner.count(["bread"])
+        ([Itemset(items=('bread',), count=2)], 1)
+        """
+        from tidemine.mining.concepts.impact import Impact
+
+        if self._mining.get("relaxation"):
+            validated(MiningSettings, self._mining).require_exact("impact")
+        twin, window = copy(self), self._window
+        # A name never changes, and copying a list whole is far quicker than name by name.
+        shared = {id(names): names.copy() for names in (window.items.names, window.keys.names)}
+        twin._window, twin._timeline = deepcopy((window, self._timeline), shared)
+        twin._tracker, twin._hindsight = self._tracker.fork(), None
+        return Impact(twin.update(baskets, **columns), twin._tracker, self._tracker.store)
 
     def retune(self, **settings: Any) -> Snapshot:
         """The same window under other mining settings, which hold from now on.
@@ -167,6 +209,12 @@ class Miner:
             self._hindsight.retune(snapshot)
         snapshot.require_complete()
         return snapshot
+
+    def _ids_of(self, items: Iterable[Item]) -> list[int] | None:
+        """None if the window knows nothing of one of the items."""
+        names = {name for name in read_names("items", items) if name is not None}
+        ids: list[int] = self._window.items.find(list(names)).tolist()
+        return None if min(ids, default=0) < 0 else ids
 
     def _look_back(self, hindsight: Hindsight, snapshot: Snapshot, delta: Delta) -> None:
         self._updates += 1
@@ -189,12 +237,12 @@ class Miner:
             if self._started and not self._sessions:
                 raise InputError("Earlier baskets had no sessions=, so these cannot have any.")
             keys = read_keys("sessions", () if sessions is None else sessions)
-            _check_length("sessions", keys, batch.baskets.size)
+            check_length("sessions", keys, batch.baskets.size)
             return batch._replace(keys=window.keys.intern(keys))
         removed = [] if remove is None else read_keys("remove", remove)
         keys = [] if ids is None else read_keys("ids", ids)
         if ids is not None:
-            _check_length("ids", keys, batch.baskets.size)
+            check_length("ids", keys, batch.baskets.size)
         offsets = np.concatenate([np.zeros(len(removed), np.int64), offsets])
         codes = np.full(len(offsets) - 1, -1, np.int32)
         codes[: len(removed) + len(keys)] = window.keys.intern(removed + keys)
@@ -208,9 +256,9 @@ class Miner:
         count = batch.baskets.size - removals
         if given is not None:
             times = read_times(given)
-            _check_length("times", times, count)
+            check_length("times", times, count)
             if self._timeline.span is not None:
-                _check_future(times, clock)
+                check_future(times, clock)
             self._own_times |= count > 0
         elif not self._own_times:
             clock = max(clock, self._timeline.now)
@@ -224,21 +272,4 @@ class Miner:
         horizons = self._timeline.observe(times, clock)
         return batch._replace(
             times=times, horizons=batch.horizons if horizons is None else horizons
-        )
-
-
-def _check_length(argument: str, values: Sized, count: int) -> None:
-    if len(values) != count:
-        raise InputError(
-            f"{argument}= needs one value for each basket, but has {len(values)} for {count}."
-        )
-
-
-def _check_future(times: Longs, clock: int) -> None:
-    ahead = np.flatnonzero(times > clock + FUTURE_TOLERANCE // MICROSECOND)
-    if len(ahead):
-        moment = np.datetime64(times.item(ahead[0]) // 10**6, "s")
-        raise InputError(
-            f"times[{ahead[0]}] is {moment} UTC, over five minutes ahead of the clock, and would "
-            "expire the window early. A time without a zone is read as UTC."
         )

@@ -69,6 +69,10 @@ class Snapshot(Recommending):
         return self._now
 
     @property
+    def former_patterns(self) -> Patterns:
+        return self._before
+
+    @property
     def kind(self) -> ItemsetKind:
         """Which itemsets the engine keeps."""
         return "maximal" if self._settings.only_maximal else "closed"

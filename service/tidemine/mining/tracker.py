@@ -1,6 +1,7 @@
 """Turns one window's Deltas into Snapshots."""
 
 from collections.abc import Sequence
+from copy import copy, deepcopy
 
 import numpy as np
 
@@ -49,6 +50,25 @@ class Tracker:
     @property
     def store(self) -> Store:
         return self._store
+
+    @property
+    def engine(self) -> Engine:
+        return self._engine
+
+    def fork(self) -> "Tracker":
+        """Another tracker of the same window, without recommendations. The two then go apart.
+
+        The lattice engine is copied. Any other starts afresh, in this thread.
+        """
+        twin, settings = copy(self), self._settings.model_copy(update={"shards": 1})
+        twin._pairs = None
+        if settings.engine == "lattice":
+            shared: dict[int, object] = {id(self._names): self._names}
+            twin._store, twin._engine = deepcopy((self._store, self._engine), shared)
+        else:
+            twin._store = deepcopy(self._store)
+            twin._engine = engine_for(twin._store, settings)
+        return twin
 
     def keep_exact(self, purpose: str) -> None:
         """Refuse, now and at any retune, settings that give no exact closed itemsets."""

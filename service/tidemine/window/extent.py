@@ -1,0 +1,32 @@
+"""The transactions of a window that hold an itemset."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import Item, Longs
+from tidemine.window.layout import KEY, SERIAL
+from tidemine.window.vocabulary import pick
+from tidemine.window.window import Window
+
+
+class Transaction(NamedTuple):
+    position: int
+    """Its place in the window, from 0, by arrival."""
+    id: Item | None
+    """Its id or session, if it has one."""
+    items: tuple[Item, ...]
+
+
+def transactions_with(window: Window, serials: Longs) -> list[Transaction]:
+    """Those that Deltas have given these serials."""
+    live, columns = window.live_rows(), window.log.rows
+    positions = np.searchsorted(columns[live, SERIAL], serials)
+    rows = live[positions]
+    keys = columns[rows, KEY].tolist() if columns.shape[1] > KEY else [-1] * len(rows)
+    ids = [None if key < 0 else window.keys.names[key] for key in keys]
+    offsets, items = window.baskets(rows)
+    names = tuple(pick(window.items.names, items))
+    baskets = [names[start:stop] for start, stop in pairwise(offsets.tolist())]
+    return list(map(Transaction, positions.tolist(), ids, baskets))
