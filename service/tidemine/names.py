@@ -18,6 +18,19 @@ def clean(value: object) -> Item | None:
     # pandas.NA is known by name, since pandas may not be installed.
     if value is None or type(value).__name__ == "NAType":
         return None
-    if isinstance(value, float | np.floating) and np.isnan(value):
-        return None
+    if isinstance(value, float | np.floating):
+        return _whole(value)
     raise InputError(f"{short(value)} is a {type(value).__name__}, not a str or an int")
+
+
+def _whole(value: float | np.floating) -> int | None:
+    """pandas turns a column of integers into floats as soon as one of them is missing."""
+    if np.isnan(value):
+        return None
+    if not float(value).is_integer():
+        raise InputError(f"{value} is a float, not a str or a whole number")
+    if abs(value) >= 2 ** (np.finfo(type(value)).nmant + 1):
+        raise InputError(
+            f"{value} is a float so large that it may have lost digits: read it as text or Int64"
+        )
+    return int(value)

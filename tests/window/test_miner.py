@@ -87,7 +87,7 @@ def test_any_iterable_will_do(baskets):
         ({"baskets": [1, 2]}, r"baskets\[0\] must be a list"),
         ({"baskets": [{"items": ["a"]}]}, r"baskets\[0\] must be a list, not dict"),
         ({"baskets": [["new"], ["a", 2.5]]}, r"baskets\[1\]\[1\], 2.5 is a float"),
-        ({"baskets": [[1.0]]}, "float"),
+        ({"baskets": [[2.0**53]]}, "lost digits"),
         ({"baskets": [[True]]}, "bool"),
         ({"baskets": [[np.True_]]}, "bool"),
         ({"baskets": [[7, Decimal(7)]]}, "Decimal"),

@@ -85,7 +85,7 @@ def test_other_containers_are_not_read(baskets):
     assert (vocabulary.read(baskets), vocabulary.names) == (None, [])
 
 
-@pytest.mark.parametrize("value", [True, 1.0, b"a", ["a"], np.timedelta64(1, "s")])
+@pytest.mark.parametrize("value", [True, 1.5, b"a", ["a"], np.timedelta64(1, "s")])
 def test_other_values_are_refused(value):
     with pytest.raises(InputError):
         Vocabulary().intern([1, "a", value])
