@@ -74,10 +74,11 @@ def test_marks_line_ends_and_encodings(name, save):
     text = FORMS[name].decode()
     for end in "\r\n", "\r":
         assert baskets(read(save(name, "\ufeff" + text.replace("\n", end)))) == BASKETS
-    for encoding in "cp1252", "utf-16":
+    assert baskets(read(save(name, text.encode("utf-16")))) == BASKETS
+    for encoding in "cp1252", "utf-16-le":
         path = save(name, text.encode(encoding))
         assert baskets(read(path, encoding=encoding)) == BASKETS
-        if encoding == "utf-16" or "é" in text:
+        if encoding == "utf-16-le" or "é" in text:
             with pytest.raises(InputError, match=r"line \d+: .*--encoding"):
                 read(path)
 

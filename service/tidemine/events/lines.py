@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -58,6 +59,9 @@ class Text:
 
     def __init__(self, source: Source, encoding: str) -> None:
         self.source = source
+        # A spreadsheet's "Unicode text" starts with these bytes, which UTF-8 never holds.
+        if encoding == "utf-8" and source.head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            encoding = "utf-16"
         self.undecoded = (
             f"it is not {encoding} text: name its encoding with --encoding, such as cp1252, "
             "latin-1 or utf-16"
