@@ -61,9 +61,14 @@ def _updates(baskets, slide):
 
 def _topic(baskets):
     (miner, snapshot), mirror = _filled(baskets, recommend=True), Mirror("bench", 10, [])
-    lists = len(mirror.follow(None, snapshot.recommender, 0))
+
+    def records_for(snapshot):
+        mirror.follow(None, snapshot.recommender, 0)
+        return mirror.take()
+
+    lists = len(records_for(snapshot))
     for slide, batches in ((1, _slides(baskets, 1, 20)), (500, _slides(baskets, 500, 21)[1:])):
-        runs = [timed(mirror.follow, None, miner.update(batch).recommender, 1) for batch in batches]
+        runs = [timed(records_for, miner.update(batch)) for batch in batches]
         note = f"{mean(len(records) for _, records in runs):,.0f} of {lists:,} sent again"
         seconds = mean(seconds for seconds, _ in runs)
         line(f"the topic's lists after a slide of {slide}", seconds * 1e3, unit=" ms", note=note)

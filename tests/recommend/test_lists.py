@@ -1,12 +1,15 @@
 """The recommendations topic's records, from a job whose topics are in memory."""
 
 import random
+import tracemalloc
 
 import pytest
 
 from tests.recommend.mirror import apply, check_mirror
 from tests.stream.memory import Cluster, Topic, baskets
+from tidemine import Miner
 from tidemine.settings.job import JobSettings
+from tidemine.stream import lists
 from tidemine.stream.checkpoint import restore_windows
 from tidemine.stream.job import Job
 from tidemine.stream.lists import Mirror, lists_of
@@ -82,3 +85,38 @@ def test_only_a_jobs_own_lists_are_taken_for_its_own():
     records = cluster.topic | {b"x": b"\xff", b"y": b"{}", b"z": next(iter(cluster.topic.values()))}
     assert lists_of("ours", records).keys() == cluster.topic.keys()
     assert lists_of("theirs", records) == {}
+
+
+class Lagging(Listing):
+    def commit(self, flush):
+        Cluster.commit(self, flush)
+        self.topic = {
+            key: value for key, value in (self.topic | dict(flush.lists)).items() if value
+        }
+
+
+@pytest.mark.parametrize(("limit", "value"), [("PORTION_RECORDS", 7), ("PORTION_BYTES", 1000)])
+def test_many_lists_go_out_over_several_flushes(monkeypatch, limit, value):
+    monkeypatch.setattr(lists, limit, value)
+    cluster = Lagging(min_count=1, window=40)
+    first, second = ([[f"{kind}{n}", f"{kind}{n + 1}"] for n in range(40)] for kind in "ab")
+    # The first run stops with most of its lists unsent.
+    cluster.run([{"items": items} for items in first])
+    assert 0 < len(cluster.topic) < 41
+    cluster.run([{"items": items} for items in second[:30]] + [2, {"items": second[30]}, 60])
+    window = {None: (first + second[:31])[-40:]}
+    check_mirror(apply({}, cluster.topic.items()), window, k=3, min_count=1)
+    assert max(len(flush.lists) for flush in cluster.flushes) < 20
+
+
+def test_items_without_a_list_take_no_room_for_one():
+    tail = [["tea", "milk", f"once{n}"] for n in range(20_000)]
+    recommender = Miner(min_count=5, recommend=True).update(tail).recommender
+    Mirror("warm", 1, []).follow(None, recommender, 1)
+    mirror = Mirror("job", 100, [])
+    tracemalloc.start()
+    mirror.follow(None, recommender, 1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(mirror.take()) == 2
+    assert peak < 2_000_000

@@ -9,7 +9,7 @@ from tidemine.settings.tuning import Tuning
 from tidemine.stream.checkpoint import Checkpoint, Records, describe, window_options
 from tidemine.stream.desk import Desk, Unavailable
 from tidemine.stream.inflow import Inflow
-from tidemine.stream.lists import Mirror, Record
+from tidemine.stream.lists import Mirror
 from tidemine.stream.ports import Clock, Flush, Message, Summary
 from tidemine.stream.publisher import Publisher, empty
 from tidemine.window.segments import Windows
@@ -29,7 +29,7 @@ class Job:
     With no records the job is new, and with None it keeps no state. `pin_start` commits a new job's
     first offsets before it has read anything, for a start such as "latest" that would move.
     Without `publish` it makes no rules and no messages until `publisher.snapshots` is called.
-    With a `mirror`, each flush also has the recommendation lists that changed.
+    With a `mirror`, each flush also has recommendation lists that changed, up to a limit.
     """
 
     def __init__(
@@ -43,7 +43,6 @@ class Job:
         mirror: Mirror | None = None,
     ) -> None:
         self._mirror = mirror
-        self._lists: list[Record] = []
         self._short_of_pairs: set[str | None] = set()
         self._configured, self._pin_start, self._publish = settings, pin_start, publish
         found = Checkpoint.load(stored) if stored else None
@@ -91,8 +90,10 @@ class Job:
         # Every reader must learn of lost input, not only those of the segments that changed.
         everyone = clock.seconds() >= self._snapshot_due or inflow.summary.lost > 0
         news = bool(changes or (everyone and self.publisher.segments))
-        self._lists = self._mirror.orphans(self.publisher.segments) if self._mirror else []
-        if not (news or taken or self._lists or self._must_commit_offsets()):
+        if self._mirror:
+            self._mirror.keep_only(self.publisher.segments)
+        has_lists = self._mirror and self._mirror.waiting
+        if not (news or taken or has_lists or self._must_commit_offsets()):
             return None
         summary = inflow.close(clock.wall())
         messages = []
@@ -119,7 +120,7 @@ class Job:
         checkpoint.tuning = tuning
         checkpoint.flush += bool(publisher.segments)
         self.inflow.summary.lag = self.desk.progress.lag
-        self._lists, summary = [], self.inflow.close(clock.wall())
+        summary = self.inflow.close(clock.wall())
         with summary.timing("mine"):
             publisher.retune(self.settings)
         log.info("retuning to %s", tuning.values or "the configured settings")
@@ -135,9 +136,8 @@ class Job:
         if letters := inflow.dead_letters:
             self._log_dead_letters(len(letters), letters[0].reason, clock)
         view = self.publisher.view() if self._publish else None
-        return Flush(
-            checkpoint.flush, messages, letters, state, self.offsets, summary, self._lists, view
-        )
+        lists = self._mirror.take() if self._mirror else []
+        return Flush(checkpoint.flush, messages, letters, state, self.offsets, summary, lists, view)
 
     def _tell(
         self, changed: list[str | None], everyone: bool, clock: Clock, summary: Summary
@@ -165,7 +165,7 @@ class Job:
             where = "" if name is None else f" in segment {name!r}"
             log.warning("past --max-pairs%s: rare items recommend from itemsets alone", where)
         if mirror and (moved or not mirror.has_seen(name)):
-            self._lists += mirror.follow(name, segment.snapshot.recommender, self._checkpoint.flush)
+            mirror.follow(name, segment.snapshot.recommender, self._checkpoint.flush)
             if segment.gone:
                 mirror.forget(name)
 
