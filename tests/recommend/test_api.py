@@ -1,6 +1,10 @@
+import random
+
 import numpy as np
+import pandas as pd
 import pytest
 
+from tests.recommend import naive
 from tidemine import InputError, Miner, Recommendation, SettingsError
 
 SHOP = [list("abc"), list("abc"), ["d"], ["d"]]
@@ -79,8 +83,6 @@ def test_it_must_be_asked_for_from_the_start():
     miner = Miner(min_count=2)
     with pytest.raises(SettingsError, match="recommend=True"):
         miner.update(SHOP).recommend(["a"])
-    with pytest.raises(SettingsError, match="recommend=True"):
-        miner.retune(recommend=True)
     assert miner.update([["a"]]).size == 5
 
 
@@ -88,3 +90,40 @@ def test_retuning_keeps_the_pairs():
     miner = Miner(min_count=3, recommend=True)
     assert miner.update(SHOP).recommend(["a"]) == []
     assert sorted(items(miner.retune(min_count=2).recommend(["a"]))) == ["b", "c"]
+
+
+@pytest.mark.kernels
+def test_retuning_turns_recommendations_on():
+    rng, held = random.Random(0), {}
+    miner, long = Miner(min_count=4), [f"rare{n}" for n in range(1000)]
+    for step in range(6):
+        # Replacements leave gaps among the serials, by which a long basket is found as it leaves.
+        new = {rng.randrange(40): rng.sample("abcdefg", 3) for _ in range(20)}
+        new["long"] = [*long, *rng.sample("abcdefg", 3)] if step < 4 else ["a"]
+        held |= new
+        snapshot = miner.update(list(new.values()), ids=list(new))
+        if step == 2:
+            snapshot = miner.retune(recommend=True)
+        for cart in ("a", "b", "cd", "efg") * (step >= 2):
+            assert naive.check(snapshot, list(held.values()), list(cart), 4)
+
+
+def test_a_list_is_filled_past_the_cart_and_what_is_excluded():
+    singles = [[n] for n in range(200) for _ in range(1 + n // 4)]
+    snapshot = Miner(min_count=2, recommend=True).update(singles)
+    whole = items(snapshot.recommend([], 1000, fill=True))
+    assert [n // 4 for n in whole] == [n // 4 for n in reversed(range(200))]
+    snapshot = Miner(min_count=2, recommend=True).update(singles)
+    for cut in 1, 2, 9, 70:
+        cart, barred = whole[:cut], whole[cut : 2 * cut]
+        assert items(snapshot.recommend(cart, 3, barred, fill=True)) == whole[2 * cut :][:3]
+
+
+def test_whole_floats_are_the_integers_that_pandas_made_them_from():
+    lines = pd.DataFrame({"order": [1, 1, 2, 2, 2], "sku": [7, 8, 7, 8, None]})
+    snapshot = Miner(min_count=2, recommend=True).update(lines.groupby("order")["sku"].agg(list))
+    (found,) = snapshot.recommend([np.float32(7)])
+    assert (found.item, type(found.item)) == (8, int)
+    for value in 7.5, float("inf"), np.float32(2**24):
+        with pytest.raises(InputError, match="is a float"):
+            snapshot.recommend([value])

@@ -6,7 +6,6 @@ from copy import copy, deepcopy
 import numpy as np
 
 from tidemine.baskets import NO_CHANGE, Baskets, Delta, Item
-from tidemine.errors import SettingsError
 from tidemine.mining.closed.engine import ClosedEngine
 from tidemine.mining.counting import count
 from tidemine.mining.engine import Engine, Slide
@@ -106,7 +105,7 @@ class Tracker:
         if not settings.recommend:
             self._pairs = None
         elif self._pairs is None:
-            raise SettingsError("recommend=True must be given when the miner is made")
+            self._pairs = PairCounter.of(self._store, self._names, settings.max_pairs)
         else:
             self._pairs.limit = settings.max_pairs
         before, self._settings = self._settings, settings

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tidemine.baskets import NO_BASKETS, Baskets, Delta, Ints, Item, Longs
+from tidemine.baskets import NO_BASKETS, NO_CHANGE, Baskets, Delta, Ints, Item, Longs
 from tidemine.mining.arrays import Records, resized
 from tidemine.mining.lazy import lazy
 from tidemine.mining.recommend import rows
 from tidemine.mining.recommend.labels import Labels
 from tidemine.mining.recommend.rows import HEADER, INCOMPLETE, ITEM, LABEL, LONG_BASKET, NO_ROW
+from tidemine.mining.store import Store
 
 _NEVER = 2**62
 """`since`, for a row that is not being kept."""
@@ -70,16 +71,29 @@ class PairCounter:
         self._long = LongBaskets({})
         self._deal_cards()
 
+    @classmethod
+    def of(cls, store: Store, names: Sequence[Item], limit: int) -> "PairCounter":
+        """One that has caught up with a window, and takes its next Delta."""
+        counter, index = cls(limit), store.index
+        slots = np.flatnonzero(index.alive[: index.totals["slots"].item()])
+        held = Baskets(index.starts, index.items.view(np.int32)).take(slots)
+        counter._serial = index.totals["serial"].item()
+        counter._count(NO_CHANGE._replace(added=held), index.serials[slots], names)
+        return counter
+
     def update(self, delta: Delta, names: Sequence[Item]) -> Pairs:
+        first, self._serial = self._serial, self._serial + delta.added.size
+        return self._count(delta, np.arange(first, self._serial), names)
+
+    def _count(self, delta: Delta, new_serials: Longs, names: Sequence[Item]) -> Pairs:
         if self._labels.is_crowded:
             self._labels = self._labels.successor(self._items["count"])
-        changes = self._read(delta, names)
+        changes = self._read(delta, new_serials, names)
         self._hold_long_baskets(changes)
         cards, cells, items = np.empty((len(changes.labels), 3), np.int32), self._cells, self._items
         if len(self._labels.names) > len(items):
             self._make_room_for_labels()
         self._apply(changes, cards)
-        self._serial += changes.added
         if self._has_dropped and self._held < self.limit // 2:
             self._has_dropped = False
             self._items["since"][self._items["since"] == _NEVER] = self._serial
@@ -91,11 +105,10 @@ class PairCounter:
         later = self._later[: self._carded]
         return Pairs(self._labels, self._cells, self._base, later, self._long)
 
-    def _read(self, delta: Delta, names: Sequence[Item]) -> rows.Changes:
+    def _read(self, delta: Delta, new_serials: Longs, names: Sequence[Item]) -> rows.Changes:
         added, removed = delta.added, delta.removed
         offsets = np.concatenate((added.offsets, removed.offsets[1:] + len(added.items)))
         places = np.concatenate((added.items, removed.items))
-        new_serials = np.arange(self._serial, self._serial + added.size)
         serials = np.concatenate((new_serials, delta.removed_serials))
         baskets, earlier, latest, ids = np.empty((4, len(places)), np.int32)
         changes = rows.Changes(offsets, places, serials, added.size, baskets, earlier, latest, ids)

@@ -14,7 +14,7 @@ from tidemine.mining.lazy import lazy
 from tidemine.mining.recommend.best import NO_ITEM, PICK, Counts, Query
 from tidemine.mining.recommend.pairs import Pairs
 from tidemine.mining.recommend.postings import NO_POSTINGS, Postings, post
-from tidemine.mining.recommend.rows import new_sums
+from tidemine.mining.recommend.rows import COUNT, new_sums
 from tidemine.mining.recommend.search import search
 from tidemine.mining.table import Table
 from tidemine.names import clean
@@ -48,13 +48,14 @@ class Recommendation(NamedTuple):
 
 
 class Recommender:
-    """It never changes, so any thread may use it."""
+    """Its answers never change, and any thread may use it."""
 
     def __init__(
         self, pairs: Pairs, table: Table, size: int, min_count: int, settings: RecommendSettings
     ) -> None:
         self.pairs, self.size, self.min_count = pairs, size, min_count
         self._table, self._settings = table, settings
+        self._fillers = NO_BASKETS.items
 
     def query(
         self, fill: bool = False, ranking: Ranking | None = None, min_lift: float | None = None
@@ -117,8 +118,21 @@ class Recommender:
         antecedents = np.zeros((2 << most_antecedents.bit_length(), 3), np.int64)
         picks = np.empty((carts.size, max(min(k, labels), 1) + 1), PICK)
         sums, marks = new_sums(labels), np.zeros(labels, np.int32)
-        search(*carts, excluded, query, counts, postings, sums, marks, antecedents, picks)
+        fillers = self._commonest((k + longest + len(excluded)) * query.fill)
+        search(*carts, excluded, fillers, query, counts, postings, sums, marks, antecedents, picks)
         return picks[:, : min(k, labels)]
+
+    def _commonest(self, wanted: int) -> Ints:
+        """So many labels, in the order in which they fill a list up."""
+        counts, found = self.pairs.cards[:, COUNT], self._fillers
+        if len(found) < min(wanted, len(counts)):
+            # With some to spare, so that the next cart seldom needs another pass.
+            most = min(4 * wanted, len(counts))
+            near = np.flatnonzero(counts >= np.partition(counts, -most)[-most])
+            # Spare labels have no lot, and no count either.
+            lots = self.pairs.labels.lots.take(near, mode="clip")
+            found = self._fillers = near[np.lexsort((lots, -counts[near]))[:most]].astype(np.int32)
+        return found[:wanted]
 
     @lazy
     def _counts(self) -> Counts:
@@ -160,7 +174,7 @@ class Recommending:
     @property
     def recommender(self) -> Recommender:
         if self._recommender is None:
-            raise SettingsError("recommendations need recommend=True (--recommend) from the start")
+            raise SettingsError("recommendations need recommend=True (--recommend)")
         return self._recommender
 
     @property

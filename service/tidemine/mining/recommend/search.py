@@ -44,6 +44,7 @@ def search(
     offsets: Longs,
     items: Ints,
     excluded: Ints,
+    fillers: Ints,
     query: Query,
     counts: Counts,
     postings: Postings,
@@ -56,6 +57,7 @@ def search(
 
     Carts hold distinct labels, and get sorted. `antecedents` is a zeroed table of keys, counts and
     carts, whose length is a power of two above the number of any cart's distinct X.
+    `fillers` are the common items that top a short list up.
     """
     for label in excluded:
         marks[label] = BARRED
@@ -69,8 +71,8 @@ def search(
                 _offer_partners(wide(label), query, counts, sums, best)
         if len(postings.rows):
             _offer_itemsets(cart, number + 1, query, counts, postings, antecedents, best)
-        if query.fill and best.heap[0].item == NO_ITEM:
-            _offer_popular(query, counts, best)
+        if best.heap[0].item == NO_ITEM:
+            _offer_popular(fillers, query, counts, best)
         finish(best, counts.lots)
         for label in cart:
             marks[label] = 0
@@ -208,9 +210,9 @@ def _first_count(table: Longs, key: int, count: int, turn: int) -> int:
 
 
 @step
-def _offer_popular(query: Query, counts: Counts, best: Best) -> None:
+def _offer_popular(fillers: Ints, query: Query, counts: Counts, best: Best) -> None:
     describe(best, query.size, 0, 0, 0)
-    for label in range(len(counts.cards)):
+    for label in fillers:
         count = wide(counts.cards[label, COUNT])
         if count and count >= best.heap[0].item_count:
-            consider(label, count, query, counts, best)
+            consider(wide(label), count, query, counts, best)
