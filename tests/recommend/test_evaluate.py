@@ -125,3 +125,15 @@ def test_on_online_retail_the_default_beats_pairs_which_beat_popular(data):
     found = totals(data / "online_retail.csv.gz", *fields, "--window", 10_000, "--step", 2000)
     ours, pairs, popular = (score["hit_rate"] for score in found.values())
     assert ours > pairs > 5 * popular
+
+
+@pytest.mark.parametrize("window", ["20", "20s"])
+def test_a_small_window_is_not_left_to_go_stale(tmp_path, window):
+    # Each pair is in fashion for 40 baskets, which is a 200th of the file.
+    events = (
+        json.dumps({"items": [f"a{n // 40}", f"b{n // 40}"], "t": 1_700_000_000 + n})
+        for n in range(8000)
+    )
+    flags = "--time-field", "t", "--window", window, "--warm-up", 7600
+    found = totals(saved(tmp_path, events, "fads.jsonl"), *flags)
+    assert found[window, "tidemine"]["hit_rate"] > 0.8

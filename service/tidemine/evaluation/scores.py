@@ -11,7 +11,8 @@ from tidemine.errors import InputError
 from tidemine.evaluation.history import ask
 from tidemine.evaluation.trial import METHODS, answer
 from tidemine.events.batch import Events
-from tidemine.settings.evaluate import EvaluateSettings, spell_window
+from tidemine.settings.evaluate import EvaluateSettings, Length, spell_window
+from tidemine.settings.window import MICROSECOND
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ MEASURES = {
 WHOLE = 0
 """The period that stands for all of them."""
 _STEPS = 200
+_STEPS_A_WINDOW = 10
 
 
 class Score(NamedTuple):
@@ -55,7 +57,7 @@ def evaluate(
         )
     every = np.arange(total)
     periods = [every, *np.array_split(every, min(settings.periods, total))]
-    step = settings.step or max(size // _STEPS, 1)
+    step = settings.step or _step(history, windows)
     for number, window in enumerate(windows):
 
         def report(done: int, before: int = number * size) -> None:
@@ -70,6 +72,19 @@ def evaluate(
                 span = (questions.rows[asked[[0, -1]]] + 1).tolist()
                 measures = _measures(ranks[asked], lengths[asked])
                 yield Score(name, method, period, span[0], span[1], len(asked), *measures)
+
+
+def _step(history: Events, windows: list[Length]) -> int:
+    """A small window's merit is that it is fresh, so it must move several times in its length."""
+    steps, times = [len(history) // _STEPS], history.times
+    for window in windows:
+        if isinstance(window, int):
+            steps.append(window // _STEPS_A_WINDOW)
+        elif window is not None and times is not None:
+            horizons = times - min(window // MICROSECOND, int(times[-1] - times[0]) + 1)
+            held = np.arange(len(times)) - times.searchsorted(horizons, "right")
+            steps.append(int(held.mean()) // _STEPS_A_WINDOW)
+    return max(min(steps), 1)
 
 
 def _measures(ranks: Ints, lengths: Ints) -> tuple[float, float, float, float]:

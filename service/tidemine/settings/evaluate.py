@@ -44,7 +44,8 @@ class EvaluateSettings(ReplaySettings):
     fill: bool = False
     """Top tidemine's lists up with the commonest items."""
     step: Count | None = None
-    """Baskets between updates of the windows. By default, a 200th of the file."""
+    """Baskets between updates of the windows. By default, a 200th of the file, or a tenth of the
+    smallest window if that is less."""
     warm_up: Annotated[int, Field(ge=0)] | None = None
     """Baskets to learn from before any is scored. By default, those that fill the smallest window
     of at most half the file; with no such window, a tenth of the file."""
