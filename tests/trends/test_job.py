@@ -21,7 +21,13 @@ def test_messages_have_the_whole_list_and_a_restart_keeps_the_earlier_window():
     assert cluster.messages[-1]["type"] == "diff"
     assert cluster.messages[-1]["earlier"]["filled"] is False
     last = cluster.run(STORM[40:]).messages[-1]
-    assert last["earlier"] == {"size": 60, "filled": True, "min_count": 5, "limited": False}
+    assert last["earlier"] == {
+        "size": 60,
+        "filled": True,
+        "min_count": 5,
+        "limited": False,
+        "more_trends": False,
+    }
     assert rows(last) == [("c", 30, 0), ("xy", 0, 30)]
     assert list(last["trends"][0]) == ["items", "count", "before", "z"]
     read = json.loads(encode(cluster.reader.segments[None].results()))

@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
+from datetime import timedelta
 from tempfile import SpooledTemporaryFile
 
 import click
@@ -11,12 +12,14 @@ import numpy as np
 
 from tidemine.cli.compiling import announcing_compilation
 from tidemine.cli.dot import print_graph
+from tidemine.cli.ordering import in_time_order
 from tidemine.cli.printing import Listing, print_listings
 from tidemine.cli.reading import file_events
 from tidemine.errors import SettingsError, TooManyPatterns
 from tidemine.events.batch import Events
 from tidemine.events.times import read_time
 from tidemine.settings.output import MineSettings
+from tidemine.settings.window import MICROSECOND
 from tidemine.stream.job import Job
 from tidemine.stream.loop import run_loop
 from tidemine.stream.messages import Results
@@ -25,6 +28,7 @@ from tidemine.stream.replay import CallSink, Replay
 from tidemine.stream.segment import Segment
 
 _SPOOL_BYTES = 32 * 2**20
+_TRENDS_COUNTED = 999
 
 
 def mine_file(path: str, settings: MineSettings) -> None:
@@ -59,7 +63,9 @@ def _needed(settings: MineSettings) -> MineSettings:
     if settings.format in ("csv", "dot") and settings.show != "trends":
         spared["compare"] = False
     if settings.format in ("table", "csv") and "max_trends" not in settings.model_fields_set:
-        spared["max_trends"] = sys.maxsize
+        # Each trend is held against all the stronger ones, so the last of many cost the most.
+        counted = _TRENDS_COUNTED if settings.format == "table" else settings.limit or sys.maxsize
+        spared["max_trends"] = max(counted, settings.limit or 0)
     if not settings.prints_rules:
         spared["rules"] = "none"
     elif settings.format == "csv" or settings.sort_by == "p_value":
@@ -70,7 +76,13 @@ def _needed(settings: MineSettings) -> MineSettings:
 def _replay(path: str, settings: MineSettings, job: Job, take: Callable[[Flush], None]) -> None:
     end = None if settings.until is None else _end(settings.until)
     with file_events(path, settings) as batches:
-        wanted = batches if end is None else _up_to(end, batches, job)
+        wanted = batches if end is None else _up_to(end, batches)
+        # Messages and ages tell of each flush, so for those a file is a stream in its own order.
+        is_stream = settings.format == "jsonl" or settings.stable
+        if job.settings.compare and isinstance(settings.window, timedelta) and not is_stream:
+            wanted = in_time_order(wanted, 2 * (settings.window // MICROSECOND))
+        if end is not None:
+            wanted = _ending_at(end, wanted, job)
         run_loop(job, Replay(wanted), CallSink(take), StillClock())
 
 
@@ -84,11 +96,16 @@ def _end(until: str) -> int:
         ) from None
 
 
-def _up_to(end: int, batches: Iterable[Events], job: Job) -> Iterator[Events]:
-    """A file need not be in order, so all of it is read. Then *now* moves on to the end."""
+def _up_to(end: int, batches: Iterable[Events]) -> Iterator[Events]:
+    """A file need not be in order, so all of it is read."""
     for events in batches:
         is_in = events.times is None or events.times <= end
         yield events if np.all(is_in) else events.take(np.flatnonzero(is_in))
+
+
+def _ending_at(end: int, batches: Iterable[Events], job: Job) -> Iterator[Events]:
+    """After the last event, *now* moves on to the end."""
+    yield from batches
     job.pass_time(sys.maxsize, end)
 
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def trend_table(trends: Trends, limit: int, live: bool = False) -> RenderableType:
     if not trends:
         return Text.assemble(("No trends. ", "bold"), trends.note or "")
-    title = Text(counted("trend", len(trends), limit), "bold")
+    title = Text(_how_many(trends, limit), "bold")
     against = f" against the {trends.before_size:,} transactions before"
     title.append(f". {trends.note}" if trends.note else against, "not bold dim")
     table = new_table(["before", "now", "growth", "z"], live)
@@ -31,6 +31,12 @@ def trend_table(trends: Trends, limit: int, live: bool = False) -> RenderableTyp
         cells = f"{trend.before:,}", f"{trend.count:,}", growth, z
         table.add_row(*cells, items if live else items.text())
     return Group(title, table)
+
+
+def _how_many(trends: Trends, limit: int) -> str:
+    if not trends.is_cut:
+        return counted("trend", len(trends), limit)
+    return f"Top {min(limit, len(trends)):,} of {len(trends) + 1:,} or more trends"
 
 
 def stable_tables(stable: "Stable", choice: ViewSettings, limit: int) -> list[RenderableType]:

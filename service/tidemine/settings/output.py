@@ -1,7 +1,7 @@
 """What `mine` prints, and how `demo` plays."""
 
 from datetime import timedelta
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, model_validator
 
@@ -75,6 +75,12 @@ class MineSettings(OutputSettings, StabilitySettings, ReplaySettings):
     until: Annotated[str, BeforeValidator(str)] | None = None
     """Look at the window that ended at this time, such as 2024-05-01T09:30. Later events are left
     out."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _trends_imply_comparing(cls, given: Any) -> Any:
+        wanted = isinstance(given, dict) and given.get("show") == "trends"
+        return {"compare": True} | given if wanted else given
 
     @model_validator(mode="after")
     def _messages_hold_them(self) -> Self:

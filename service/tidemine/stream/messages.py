@@ -61,6 +61,8 @@ class EarlierFacts(BaseModel):
     filled: bool
     min_count: int
     limited: bool
+    more_trends: bool = False
+    """Whether --max-trends left weaker trends out."""
 
 
 class WindowFacts(BaseModel):

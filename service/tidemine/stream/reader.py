@@ -111,6 +111,7 @@ class Held:
             size=self.header.window.size,
             before_size=earlier.size,
             filled=earlier.filled,
+            is_cut=earlier.more_trends,
         )
 
     def _rules(self, itemsets: Itemsets, codes: Mapping[str, int]) -> Rules:

@@ -102,6 +102,7 @@ class Segment:
         if comparison is None or header.earlier is None:
             return None
         trends = comparison.striking(settings.significance, settings.max_trends)
+        header.earlier.more_trends = trends.is_cut
         return replace(trends, filled=header.earlier.filled)
 
     def totals(self) -> Totals:

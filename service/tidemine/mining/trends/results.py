@@ -40,6 +40,8 @@ class Trends(Rows[Trend]):
     before_size: int
     filled: bool
     """Whether the earlier window has its full length."""
+    is_cut: bool = False
+    """Whether a limit left weaker trends out."""
 
     @property
     def sides(self) -> list[Baskets]:

@@ -1,6 +1,7 @@
 """Tells the changes that stand out from chance, and from each other. See docs/trends.md."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,8 @@ def sift(trends: Trends, significance: float, level: float, limit: int) -> Trend
     signatures = np.zeros(len(trends), np.uint64)
     rows = _Rows(*trends.items, *counts, trends.size, trends.before_size, signatures)
     listed, stronger = np.empty((2, len(trends)), np.int64)
-    return trends.take(listed[: _sift(rows, significance, level, listed[:limit], stronger)])
+    found = _sift(rows, significance, level, listed[: min(limit, len(listed)) + 1], stronger)
+    return replace(trends.take(listed[: min(found, limit)]), is_cut=found > limit)
 
 
 @in_place_kernel
