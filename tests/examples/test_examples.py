@@ -1,0 +1,73 @@
+"""Types the commands of docs/examples.md into a shell, and compares what they print."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from tests.kafka.conftest import address, broker  # noqa: F401
+
+ROOT = Path(__file__).parents[2]
+END = "exit status "
+
+
+def commands_of(name):
+    """Each command in the section about that folder, with the lines that are shown under it."""
+    sections = (ROOT / "docs/examples.md").read_text(encoding="utf-8").split("\n## ")
+    (section,) = [one for one in sections if f"(../examples/{name})" in one]
+    blocks = "".join(re.findall(r"```console\n(.*?)```", section, re.DOTALL))
+    steps = [step.splitlines() for step in re.split(r"^\$ ", blocks, flags=re.MULTILINE)[1:]]
+    assert any(shown for _, *shown in steps)
+    return [(command, shown) for command, *shown in steps]
+
+
+@pytest.fixture
+def follow(tmp_path):
+    """Follows an example. Commands that start with `eventually` may be tried again."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("TIDEMINE_")}
+    env |= {name: os.environ[name] for name in os.environ.keys() & {"TIDEMINE_CACHE_DIR"}}
+    env |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}", "PYTHONUTF8": "1"}
+    errors = tmp_path / "errors.log"
+
+    def type_in(command):
+        print(f"{command}\necho {END}$?", file=shell.stdin, flush=True)
+        lines = []
+        while (line := shell.stdout.readline()) and not line.startswith(END):
+            lines.append(line.rstrip())
+        return line.strip(), lines
+
+    def run(name, eventually=(), **settings):
+        shutil.copytree(ROOT / "examples" / name, tmp_path, dirs_exist_ok=True)
+        for setting, value in settings.items():
+            type_in(f"export TIDEMINE_{setting.upper()}={value}")
+        for command, shown in commands_of(name):
+            wanted, deadline = (f"{END}0", shown), time.monotonic() + 240
+            while (got := type_in(command)) != wanted:
+                if not command.startswith(eventually) or time.monotonic() > deadline:
+                    break
+                time.sleep(0.5)
+            assert got == wanted, f"{command}\n{errors.read_text()}"
+
+    with errors.open("w") as log:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": log}
+        place = {"cwd": tmp_path, "env": env, "start_new_session": True}
+        with subprocess.Popen(["bash"], encoding="utf-8", **pipes, **place) as shell:
+            yield run
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+
+
+def test_what_is_trending(follow):
+    follow("trending")
+
+
+@pytest.mark.xdist_group("kafka")
+def test_a_cache_of_lists_outlives_a_redeploy(follow, address):  # noqa: F811
+    follow("recommender", eventually="python cache.py", brokers=address)
