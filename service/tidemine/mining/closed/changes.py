@@ -85,8 +85,13 @@ def _share_out(tree: Tree, changes: Changes, written: int) -> None:
     rank, taken = next_due(changes, tree.used[0].ranks - 1), 0
     while rank >= 0:
         root = tree.roots[rank]
-        root.first = root.added = root.stop = taken
-        taken += changes.due[rank] >> 1
+        if root.is_ours:
+            root.first = root.added = root.stop = taken
+            taken += changes.due[rank] >> 1
+        else:
+            # Its changes all go to one spare span, which spares a test for each.
+            root.added = root.stop = written
+            changes.due[rank] = 0
         rank = next_due(changes, rank - 1)
     end = 0
     while end < written:
@@ -96,16 +101,20 @@ def _share_out(tree: Tree, changes: Changes, written: int) -> None:
             root = tree.roots[changes.ranks[at]]
             span = changes.spans[root.stop]
             span.start, span.at, span.end = start, at, end
-            root.stop += 1
+            root.stop += root.is_ours
             root.added += is_removed
 
 
 @step
 def _rank(index: Index, tree: Tree, item: int) -> None:
-    used = tree.used[0]
+    used, state = tree.used[0], tree.state[0]
     root = tree.roots[used.ranks]
+    if used.ranks >= state.planned:
+        # To and fro, so that no shard always gets the commoner item of a round.
+        turn = used.ranks % (2 * state.shards)
+        root.is_ours = min(turn, 2 * state.shards - 1 - turn) == state.shard
     root.item, root.anchor = item, new_node(tree, LANES)
-    root.known, root.later, root.suspected, root.shadow = 0, 0, False, NONE
+    root.known, root.later, root.suspected, root.shadow, root.work = 0, 0, False, NONE, 0
     widen(tree, root.anchor, LANES)
     node = new_node(tree, LANES)
     add_column(tree, root.anchor, item, 0, node)

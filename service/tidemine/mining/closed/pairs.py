@@ -10,6 +10,8 @@ and included in the sketch. In an anchor, a partner's source is its rank.
 The exception is an item in the *shadow* of an earlier one, which is in all its transactions. Its
 pairs with later items can decide nothing, so they are left uncounted until it steps out. That keeps
 a basket of thousands of rare items from costing by the square.
+
+A pair is found by the shard of its earlier item, which posts it if the other is not its own.
 """
 
 from typing import Any
@@ -53,7 +55,7 @@ def find_partners(
         if rank < 0:
             state.cursor = used.ranks - 1
             return DONE
-        if used.cells > state.most_cells:
+        if used.cells + 3 * used.posted > state.most_cells:
             return OVER_LIMIT
         state.cursor, was_shadowed = rank - 1, tree.roots[rank].shadow != NONE
         if _is_shadowed(index, tree, changes, rank):
@@ -115,6 +117,7 @@ def _survey(
             seen[other] = other
     else:
         found = companions(index, itemset, tree.rank_of, rank, seen, sums)
+    root.work += count
     root.counters, mass = state.counters & (len(sketch) - 1), 0
     state.counters += (count * state.spacing >> 8) + 1 if state.spacing else rank
     for partner in seen[:found]:
@@ -171,17 +174,23 @@ def _propose(tree: Tree, changes: Changes, rank: int, partner: int, count: int) 
 
 @step
 def _link(index: Index, tree: Tree, changes: Changes) -> bool:
-    """Enter the proposed pairs in both their anchors. False if room ran out first."""
+    """Enter the waiting pairs in those anchors that are ours. False if room ran out first."""
     used, want = tree.used[0], tree.used[1]
     while used.pairs:
         pair = changes.pairs[used.pairs - 1]
         rooms = tree.nodes[tree.roots[pair.item].anchor].room
         rooms += tree.nodes[tree.roots[pair.partner].anchor].room
-        want.cells = used.cells + 8 * rooms + 2 * LANES
-        if want.cells > len(tree.cells):
+        is_posted = tree.roots[pair.item].is_ours > tree.roots[pair.partner].is_ours
+        want.cells, want.posted = used.cells + 8 * rooms + 2 * LANES, used.posted + is_posted
+        if want.cells > len(tree.cells) or want.posted > len(changes.outbox):
             return False
+        if is_posted:
+            changes.outbox[used.posted] = pair
+            used.posted += 1
         for rank, partner in ((pair.item, pair.partner), (pair.partner, pair.item)):
             root = tree.roots[rank]
+            if not root.is_ours:
+                continue
             width = tree.nodes[root.anchor].width
             if width == tree.nodes[root.anchor].room:
                 widen(tree, root.anchor, 2 * width)

@@ -140,5 +140,6 @@ def _create(index: Index, tree: Tree, scratch: Scratch, column: int) -> int:
         count_whole(scratch.masks, level.whole, level.whole_words, stride, column, row)
     else:
         tally(index, scratch.path[:depth], count, items_of(tree, level.node), row)
+        tree.roots[tree.state[0].cursor + 1].work += count
     fold(tree, scratch.masks, (0, 0, 0, stride), column, child, count)
     return child

@@ -22,6 +22,8 @@ from tidemine.mining.lanes import EVERY_LANE, LANES, load, where_equal
 
 _CELLS_AHEAD = 160
 """So much of a row is asked for before it is read. The processor foresees the rest."""
+_RUNS_A_NODE = 16
+"""Reaching a node takes about as long as folding so many runs of its row."""
 
 
 @step
@@ -31,7 +33,10 @@ def sweep(tree: Tree, results: Results, scratch: Scratch, is_thorough: bool) -> 
     parent, start, stop = level.node, level.changed, level.cursor
     stride, children = padded(tree.nodes[parent].width), children_of(tree, parent)
     split, end = start + level.removed_words * stride, start + level.words * stride
-    for at in range(stop, _list_reached(tree, scratch, level, is_thorough)):
+    reached = _list_reached(tree, scratch, level, is_thorough)
+    runs = (level.words + level.whole_words + 2) * (stride >> 3)
+    tree.roots[state.cursor + 1].work += (reached - stop + 1) * (runs + _RUNS_A_NODE) >> 3
+    for at in range(stop, reached):
         column = scratch.pending[stop] = scratch.pending[at]
         child, count = tree.cells[children + column], count_of(tree, parent, column)
         if child >= 0:

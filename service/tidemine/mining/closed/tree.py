@@ -40,15 +40,20 @@ DONE, NO_ROOM, OVER_LIMIT = range(3)
 
 _NODE = record("columns width room children count result news extension", np.int32)
 """`extension` is the count of the commonest extension that is not perfect."""
-_ROOT = record("item anchor known later first added stop counters suspected shadow", np.int32)
-"""A root's changes are the spans from `first` to `stop`; those from `added` on were added."""
+_ROOT = record(
+    "item anchor known later first added stop counters suspected shadow is_ours work", np.int32
+)
+"""A root's changes are the spans from `first` to `stop`; those from `added` on were added.
+
+`work` grows with each pass. It may wrap around, so a shard takes it away each time.
+"""
 _LEVEL = record("node cursor stop changed removed_words words whole whole_words end")
 _CHANGE = record("start at end", np.int32)
-_PAIR = record("item partner count", np.int32)
-_SIZES = record("cells results entries labels ranks masks pending depth pairs changes")
+PAIR = record("item partner count", np.int32)
+_SIZES = record("cells results entries labels ranks masks pending depth pairs changes posted")
 _PASS = record(
     "min_count keep reach forced surveyed cursor first_added counters spacing live mass "
-    "most_results most_cells"
+    "most_results most_cells shard shards planned"
 )
 
 
@@ -96,6 +101,9 @@ class Changes(NamedTuple):
     due: Ints
     """For each rank, 0 if the pass may skip its root."""
     pairs: Records
+    """Those that wait to be entered in their anchors."""
+    outbox: Records
+    """Those whose other anchor is in another shard."""
     marks: Codes
     """A word of scratch for each rank, and some more."""
     is_partner: Bools
@@ -112,20 +120,12 @@ class Parts(NamedTuple):
 
 def plant() -> Parts:
     ints, codes = np.zeros(0, np.int32), np.zeros(0, np.uint32)
-    used, state = np.zeros(2, _SIZES), np.zeros(1, _PASS)
+    used, state, pairs = np.zeros(2, _SIZES), np.zeros(1, _PASS), np.zeros(0, PAIR)
     return Parts(
         Tree(used, state, ints, codes, np.zeros(0, _NODE), ints, np.zeros(0, _ROOT)),
         Results(np.zeros(1, np.int64), ints, ints, ints, ints, ints),
         Scratch(np.zeros(0, _LEVEL), codes, codes, codes, ints, codes),
-        Changes(
-            codes,
-            np.zeros(0, _CHANGE),
-            ints,
-            np.zeros(0, _PAIR),
-            codes,
-            np.zeros(0, np.bool_),
-            ints,
-        ),
+        Changes(codes, np.zeros(0, _CHANGE), ints, pairs, pairs, codes, np.zeros(0, bool), ints),
     )
 
 
@@ -136,7 +136,7 @@ def make_room(parts: Parts, item_count: int, least: int) -> Parts:
     want = {name: max(size, least) for name, size in want.items()}
     cells = grown(tree.cells, (max(want["cells"], 96 * least) + LANES - 1) & -LANES)
     roots, counts = grown(tree.roots, want["ranks"]), grown(results.counts, want["results"])
-    depth = int(tree.used[1]["depth"]) + 16
+    depth, is_shard = int(tree.used[1]["depth"]) + 16, int(tree.state[0]["shards"] > 1)
     rank_of = grown(tree.rank_of, item_count, UNRANKED)
     return Parts(
         Tree(
@@ -163,6 +163,7 @@ def make_room(parts: Parts, item_count: int, least: int) -> Parts:
             spans=grown(changes.spans, want["changes"]),
             due=grown(changes.due, len(roots) + LANES, 0),
             pairs=grown(changes.pairs, len(roots)),
+            outbox=grown(changes.outbox, want["posted"] * is_shard),
             marks=grown(changes.marks, len(roots) + 256),
             is_partner=grown(changes.is_partner, len(roots), False),
             sums=grown(changes.sums, len(roots), 0),

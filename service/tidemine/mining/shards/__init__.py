@@ -1,0 +1,1 @@
+"""One closed search, split by first item over threads or Ray actors."""

@@ -1,0 +1,164 @@
+"""Runs shards in Ray actors. Each holds a copy of the window, and hears of every change.
+
+Actors hold nothing that the owner cannot send again, so losing one costs time and never a result.
+"""
+
+import logging
+import time
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+from weakref import WeakValueDictionary, finalize
+
+import numpy as np
+
+from tidemine.baskets import Baskets
+from tidemine.errors import SettingsError
+from tidemine.mining.arrays import Codes, Records
+from tidemine.mining.closed.growth import Share
+from tidemine.mining.shards.connection import connect
+from tidemine.mining.shards.host import Change, Host, writable
+from tidemine.mining.shards.shard import Order, Outcome, ShardLost
+from tidemine.mining.store import Store
+
+log = logging.getLogger(__name__)
+
+_HANDOVER = 0.005
+_START_SECONDS = 300.0
+"""A machine's first actor compiles the kernels."""
+_RESTART_SECONDS = 15.0
+"""How long a flush waits for an actor's replacement, before its owner searches by itself."""
+_PATIENCE = 10.0
+"""Seconds between signs of life from a slow actor, and the most that each may take."""
+
+_crews: "WeakValueDictionary[tuple[str, int], Actors]" = WeakValueDictionary()
+
+
+def actors_for(address: str, shards: int) -> "Actors":
+    """Windows share their actors, which Ray ends when the last window lets go of them."""
+    key = address, shards
+    if (crew := _crews.get(key)) is None:
+        crew = _crews[key] = Actors(connect(address, is_in_use=len(_crews) > 0), shards)
+    return crew
+
+
+class Actors:
+    def __init__(self, ray: Any, shards: int) -> None:
+        self.width, self.handover = shards, _HANDOVER
+        self._ray, self._keys = ray, count()
+        # A second thread answers for an actor whose first is deep in a search.
+        self._kind = ray.remote(max_concurrency=2, scheduling_strategy="SPREAD")(Host)
+        self.hosts: list[Any] = [None] * shards
+        self._starting: dict[int, Any] = {}
+        self._wait_until = 0.0
+        for shard in range(shards):
+            self._start(shard)
+        log.info("starting %d Ray actors", shards)
+        try:
+            ray.get(list(self._starting.values()), timeout=_START_SECONDS)
+        except ray.exceptions.GetTimeoutError:
+            raise SettingsError(
+                f"Ray did not start {shards} actors in {_START_SECONDS:.0f} s: see that the "
+                "cluster has a free CPU"
+            ) from None
+        except ray.exceptions.RayError as error:
+            raise SettingsError(
+                "Ray could not start an actor; every node needs this version of tidemine: "
+                + str(error).strip().splitlines()[-1]
+            ) from None
+        self._starting.clear()
+
+    def is_ready(self) -> bool:
+        """Whether all actors are up. Just after a loss, this waits a little for the new one."""
+        for shard, started in list(self._starting.items()):
+            try:
+                self._ray.get(started, timeout=max(0, self._wait_until - time.monotonic()))
+            except self._ray.exceptions.RayError as error:
+                if not isinstance(error, self._ray.exceptions.GetTimeoutError):
+                    self._start(shard)
+                if self._wait_until:
+                    log.warning("shard %d has no actor yet; searching in this process", shard)
+                self._wait_until = 0
+                return False
+            del self._starting[shard]
+            log.info("shard %d has a new actor", shard)
+        return True
+
+    def team(self, store: Store, shares: Sequence[Share]) -> "ActorTeam":
+        return ActorTeam(self, next(self._keys), store, shares)
+
+    def call(
+        self, hosts: list[Any], method: str, arguments: Sequence[tuple[Any, ...]]
+    ) -> list[Any]:
+        """Each host's answer. It waits for as long as they all show signs of life."""
+        if any(host is not now for host, now in zip(hosts, self.hosts, strict=True)):
+            raise ShardLost("an actor of this search was replaced")
+        calls = [getattr(h, method).remote(*own) for h, own in zip(hosts, arguments, strict=True)]
+        start, lost = time.monotonic(), set[int]()
+        while not lost and self._ray.wait(calls, num_returns=len(calls), timeout=_PATIENCE)[1]:
+            lost = self._failed([host.ping.remote() for host in hosts], _PATIENCE)
+            if not lost:
+                log.warning("the actors are still searching after %.0f s", time.monotonic() - start)
+        if not lost:
+            try:
+                return list(self._ray.get(calls))
+            except self._ray.exceptions.RayError:
+                lost = self._failed(calls, 0)
+        for shard in lost:
+            self._ray.kill(hosts[shard])
+            self._start(shard)
+        self._wait_until = time.monotonic() + _RESTART_SECONDS
+        raise ShardLost(f"lost the actor of shard {', '.join(map(str, sorted(lost)))}")
+
+    def share(self, value: Any) -> Any:
+        """Something that every host gets, serialised once."""
+        return self._ray.put(value)
+
+    def _start(self, shard: int) -> None:
+        self.hosts[shard] = self._kind.remote()
+        self._starting[shard] = self.hosts[shard].ping.remote()
+
+    def _failed(self, calls: list[Any], seconds: float) -> set[int]:
+        self._ray.wait(calls, num_returns=len(calls), timeout=seconds)
+        failed = set()
+        for shard, call in enumerate(calls):
+            try:
+                self._ray.get(call, timeout=0)
+            except self._ray.exceptions.RayError as error:
+                log.debug("shard %d: %s", shard, str(error))
+                failed.add(shard)
+        return failed
+
+
+class ActorTeam:
+    def __init__(self, actors: Actors, key: int, store: Store, shares: Sequence[Share]) -> None:
+        self._actors, self._hosts, self._key = actors, list(actors.hosts), key
+        self._store, self._shares, self._is_new = store, shares, True
+        finalize(self, _dismiss, self._hosts, key).atexit = False
+
+    def find_pairs(self, changed: Codes, added: Codes, order: Order) -> list[Records | None]:
+        index, is_new = self._store.index, self._is_new
+        slots = np.flatnonzero(index.alive[: index.totals[0]["slots"]]) if is_new else changed
+        is_in = index.alive[slots]
+        entering = slots[is_in].astype(np.int64)
+        change = Change(
+            added=Baskets(index.starts, index.items.view(np.int32)).take(entering),
+            added_serials=index.serials[entering],
+            removed_serials=index.serials[slots[~is_in]],
+            item_count=len(index.by_item),
+        )
+        sent, self._is_new = self._actors.share(change) if is_new else change, False
+        arguments = [(self._key, share if is_new else None, sent, order) for share in self._shares]
+        return self._actors.call(self._hosts, "find_pairs", arguments)
+
+    def search(
+        self, posted: Sequence[Sequence[Records]], results: int, cells: int
+    ) -> list[Outcome]:
+        arguments = [(self._key, inbox, results, cells) for inbox in posted]
+        outcomes = self._actors.call(self._hosts, "search", arguments)
+        return [outcome._replace(rows=writable(outcome.rows)) for outcome in outcomes]
+
+
+def _dismiss(hosts: list[Any], key: int) -> None:
+    for host in hosts:
+        host.drop.remote(key)
