@@ -34,14 +34,6 @@ class SegmentView:
     def snapshot(self) -> Snapshot:
         return self.report.snapshot
 
-    @property
-    def approximate(self) -> bool:
-        return getattr(self.snapshot, "approximate", False)
-
-    @property
-    def has_closed(self) -> bool:
-        return getattr(self.snapshot, "kind", "closed") == "closed"
-
     def top(self, most: int) -> Itemsets:
         """The first itemsets in the published order, without sorting the others."""
         patterns = self.snapshot.patterns
@@ -73,6 +65,8 @@ class View:
         earlier = EarlierFacts(size=0, filled=False, min_count=least, limited=False)
         header = Header(
             type="snapshot",
+            kind=segment.snapshot.kind,
+            approximate=segment.snapshot.approximate,
             segment=None,
             flush=self.flush,
             previous=None,

@@ -32,7 +32,7 @@ class Found(NamedTuple):
             "window": {"size": header.window.size, "start": view.start, "end": view.end},
             "min_count": header.min_count,
             "limited": header.limited,
-            "approximate": self.shown.approximate,
+            "approximate": header.approximate,
         }
 
 

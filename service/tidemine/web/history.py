@@ -36,12 +36,12 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, found: Found) -> "Sample":
-        shown, snapshot = found.shown, found.shown.snapshot
+        snapshot = found.shown.snapshot
         counts, least = snapshot.patterns.counts, snapshot.min_count
         if len(counts) > MOST_ITEMSETS:
             least = max(least, int(np.partition(counts, -MOST_ITEMSETS)[-MOST_ITEMSETS]) + 1)
         itemsets = snapshot.patterns.itemsets(np.flatnonzero(counts >= least))
-        is_complete = shown.has_closed and not snapshot.settings.is_constrained
+        is_complete = snapshot.kind == "closed" and not snapshot.settings.is_constrained
         return cls(
             found.view.flush, datetime.now(UTC), found.view.end, least, itemsets, is_complete
         )

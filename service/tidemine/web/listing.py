@@ -10,7 +10,7 @@ from tidemine.baskets import Bools, Floats, Ints, Longs
 from tidemine.mining.results import Itemsets, Rules
 from tidemine.mining.trends.results import Trends
 from tidemine.settings.constraints import Constraints
-from tidemine.settings.mining import share
+from tidemine.settings.mining import needs_subsets, share
 from tidemine.settings.validation import validated
 from tidemine.stream.encoding import columns_of
 from tidemine.stream.segment import Census
@@ -24,9 +24,9 @@ MOST_CHARACTERS = 2_000_000
 
 
 def itemsets(found: Found, query: ItemsetQuery) -> Json:
-    kind = query.kind or ("closed" if found.shown.has_closed else "maximal")
+    kind = query.kind or found.shown.header.kind
     if kind == "closed":
-        require_closed(found)
+        require_closed(found, "closed itemsets")
     listed = found.shown.report.itemsets
     wanted = _wanted(listed, query) & (listed.maximal | (kind == "closed"))
     rows = np.flatnonzero(wanted)
@@ -37,6 +37,7 @@ def itemsets(found: Found, query: ItemsetQuery) -> Json:
 
 
 def rules(found: Found, query: RuleQuery) -> Json:
+    require_closed(found, "rules")
     listed = found.shown.report.rules
     if query.sort == "p_value" and found.view.settings.max_p_value is None:
         raise HTTPException(409, "the job has no p-values: run it with --max-p-value 1")
@@ -126,11 +127,9 @@ def require_room(characters: int) -> None:
         )
 
 
-def require_closed(found: Found) -> None:
-    if not found.shown.has_closed:
-        raise HTTPException(
-            409, "this needs closed itemsets, and --engine maximal keeps only the maximal ones"
-        )
+def require_closed(found: Found, purpose: str) -> None:
+    if found.shown.header.kind != "closed":
+        raise HTTPException(409, needs_subsets(purpose))
 
 
 def least_count(query: Raised, size: int) -> int:

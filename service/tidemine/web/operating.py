@@ -74,7 +74,7 @@ class OperatingRoutes:
         status, reason = self._monitor.state
         facts: Json = {"status": status, "reason": reason, "version": VERSION}
         facts |= {"can_retune": self._token is not None}
-        return reply(facts | await self._lanes.metrics.run(self._work))
+        return reply(facts | self._work())
 
     async def settings(self, request: Request) -> Response:
         """The settings in force."""
@@ -123,12 +123,11 @@ class OperatingRoutes:
     def _work(self) -> Json:
         jobs = self._monitor.jobs
         views, paces = jobs.views(), [desk.progress for desk in jobs.desks.values()]
-        sizes = [shown.header.window.size for view in views for shown in view.segments.values()]
         commits = [pace.committed_at for pace in paces if pace.committed_at]
         return (_in_force(views) if views else {"flush": None, "settings": None, "tuned": []}) | {
             "name": views[0].settings.name if views else None,
-            "segments": len(sizes),
-            "transactions": sum(sizes),
+            "segments": sum(pace.totals.segments for pace in paces),
+            "transactions": sum(pace.totals.transactions for pace in paces),
             "events": sum(pace.events for pace in paces),
             "events_per_second": sum(pace.rate() for pace in paces),
             "lag": sum(pace.lag for pace in paces),

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, create_model
 
 from tidemine.settings.job import JobSettings
-from tidemine.settings.mining import Measure, RuleKind
+from tidemine.settings.mining import ItemsetKind, Measure, RuleKind
 from tidemine.settings.recommend import Ranking
 
 MOST_ITEMS = 200
@@ -53,7 +53,7 @@ class Filter(Paged, Raised):
 
 
 class ItemsetQuery(Filter):
-    kind: Literal["closed", "maximal"] | None = None
+    kind: ItemsetKind | None = None
     """By default, what the job publishes."""
     sort: Literal["count", "length"] = "count"
 

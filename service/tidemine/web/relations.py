@@ -13,15 +13,17 @@ from tidemine.web.listing import least_count, require_closed, require_room, rows
 from tidemine.web.queries import GraphQuery, LatticeQuery
 from tidemine.web.replies import Json
 
-MOST_NODES = 300
+MOST_NODES = 1000
 """The whole graph is drawn among the commonest items..."""
 MOST_PAIRS = 300_000
 """...from the commonest itemsets, until they hold this many pairs between them."""
 
 
 def neighbours(found: Found, query: LatticeQuery) -> Json:
-    require_closed(found)
+    require_closed(found, "a lattice")
     snapshot = found.shown.snapshot
+    if snapshot.approximate:
+        raise HTTPException(409, "a lattice needs exact counts: run the job without --relaxation")
     lattice, items = snapshot.lattice(), query.item or snapshot.settings.required
     closure, parents, children = (
         lattice.closure(items),
@@ -38,7 +40,7 @@ def neighbours(found: Found, query: LatticeQuery) -> Json:
 
 
 def graph(found: Found, query: GraphQuery) -> Json:
-    require_closed(found)
+    require_closed(found, "a graph")
     snapshot = found.shown.snapshot
     if snapshot.settings.required:
         raise HTTPException(

@@ -1,11 +1,10 @@
 """The shapes of the answers, for OpenAPI. Routes write plain JSON, and tests hold it to these."""
 
 from datetime import datetime
-from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from tidemine.settings.mining import RuleKind
+from tidemine.settings.mining import ItemsetKind, RuleKind
 from tidemine.settings.recommend import Ranking
 from tidemine.stream.messages import EarlierFacts, ItemsetRow, RuleRow, TrendRow
 from tidemine.stream.monitor import Status
@@ -36,7 +35,7 @@ class Answer(Shape):
     limited: bool
     """Whether a limit on the number of patterns raised a threshold."""
     approximate: bool
-    """Whether the counts of listed patterns may be inexact."""
+    """Whether counts may be inexact. Then each itemset and rule says if its own are."""
 
 
 class Page(Answer):
@@ -45,7 +44,7 @@ class Page(Answer):
 
 
 class ItemsetPage(Page):
-    kind: Literal["closed", "maximal"]
+    kind: ItemsetKind
     itemsets: list[ItemsetRow]
 
 
@@ -113,8 +112,8 @@ class Graph(Answer):
 class Neighbours(Answer):
     closure: Counted | None
     """The closed itemset with the same transactions; null if the items are not frequent."""
-    parents: list[Counted]
-    children: list[Counted]
+    parents: list[ItemsetRow]
+    children: list[ItemsetRow]
     total_parents: int
     total_children: int
 
@@ -160,6 +159,8 @@ class SegmentPage(Shape):
 class Settings(Shape):
     window: int | str | None
     engine: str
+    subsets: bool
+    relaxation: float
     compare: bool
     recommend: bool
     segment_field: str | None
