@@ -139,7 +139,8 @@ def test_items_are_searched_in_any_case(job):
     ranked = sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))
     page = job.get("/items", offset=1, limit=3)["items"]
     assert [(row["item"], row["count"]) for row in page] == ranked[1:4]
-    assert {row["item"] for row in job.get("/items", q="A")["items"]} == {"a", "Jam"}
+    assert [row["item"] for row in job.get("/items", q="A")["items"]] == ["a", "Jam"]
+    assert job.get("/items", q="caviar")["items"] == []
 
 
 def test_the_graph_has_the_frequent_pairs_with_their_exact_counts(job, monkeypatch):

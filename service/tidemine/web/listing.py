@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from fastapi import HTTPException
 
-from tidemine.baskets import Bools, Floats, Ints, Longs
+from tidemine.baskets import Bools, Floats, Longs
 from tidemine.mining.results import Itemsets, Rules
 from tidemine.mining.trends.results import Trends
 from tidemine.settings.constraints import Constraints
@@ -68,16 +68,19 @@ def trends(found: Found, query: TrendQuery) -> Json:
 
 
 def items(found: Found, census: Census, query: Search) -> Json:
-    """By falling count, and then by name."""
+    """Those in which a word starts with the text come first; then by falling count, and by name."""
     names, counts = census
     ids = np.flatnonzero(counts)
+    keys = -counts[ids].astype(np.int64)
     if text := query.q.strip().casefold():
-        ids = ids[np.array([text in str(names[k]).casefold() for k in ids.tolist()], np.bool_)]
-    leading = ids[_leading(-counts[ids], _span(query).stop)]
-    ranked = sorted(zip((-counts[leading]).tolist(), (names[k] for k in leading), strict=True))
-    size, page = found.shown.snapshot.size, ranked[_span(query)]
-    require_room(sum(len(str(name)) for _, name in page))
-    rows = [{"item": name, "count": -count, "support": -count / size} for count, name in page]
+        fits = np.array([_fit(text, str(names[k]).casefold()) for k in ids.tolist()], np.int64)
+        ids, keys = ids[fits > 0], (keys - (fits << 32))[fits > 0]
+    leading = _leading(keys, _span(query).stop).tolist()
+    ranked = sorted(leading, key=lambda at: (keys.item(at), names[ids.item(at)]))
+    page = [(names[k], counts.item(k)) for k in ids[ranked[_span(query)]].tolist()]
+    require_room(sum(len(str(name)) for name, _ in page))
+    size = found.shown.snapshot.size
+    rows = [{"item": name, "count": count, "support": count / size} for name, count in page]
     return found.heading() | {"total": len(ids), "items": rows}
 
 
@@ -143,11 +146,24 @@ def _wanted(listed: Itemsets | Rules, query: Filter, **sides: list[str]) -> Bool
     return wanted & listed.meets(constraints) if constraints.is_constrained else wanted
 
 
+def _fit(text: str, name: str) -> int:
+    """
+    >>> [_fit("tur", name) for name in ("ham", "natural", "natural turkey")]
+    [0, 1, 2]
+    """
+    at = name.find(text)
+    if at < 0:
+        return 0
+    while at > 0 and name[at - 1].isalnum():
+        at = name.find(text, at + 1)
+    return 1 + (at >= 0)
+
+
 def _span(query: Paged) -> slice:
     return slice(query.offset, query.offset + query.limit)
 
 
-def _leading(keys: Floats | Ints, most: int) -> Longs:
+def _leading(keys: Floats | Longs, most: int) -> Longs:
     """The places, in order, of the lowest keys and all that tie with them."""
     if most >= len(keys):
         return np.arange(len(keys))
