@@ -18,9 +18,13 @@ def merged(records):
     return [record for *_, record in sorted(keyed)]
 
 
-def replay(messages):
-    """Each whole message, with its segment's {itemset: (count, maximal)} after it."""
+def replay(messages, by_segment=False):
+    """Each whole message, with its segment's {itemset: (count, maximal)} after it.
+
+    Several writers may mix the parts of their messages, so those are read `by_segment`.
+    """
     held, last = {}, {}
+    messages = sorted(messages, key=lambda m: str(m["segment"])) if by_segment else messages
     for (flush, segment), group in groupby(messages, lambda m: (m["flush"], m["segment"])):
         parts = list(group)
         first = parts[0]

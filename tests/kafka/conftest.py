@@ -5,6 +5,7 @@ import pytest
 
 from tests.broker import Broker, NoBroker, container, docker_runs
 from tests.kafka.harness import Rig
+from tests.kafka.threads import Fleet
 from tests.needs import missing
 
 
@@ -39,3 +40,9 @@ def own_rig(broker, tmp_path):
     """A rig on `broker`."""
     with Rig(broker.address, f"job-{uuid.uuid4().hex[:8]}", tmp_path) as made:
         yield made
+
+
+@pytest.fixture
+def fleet(rig):
+    yield (made := Fleet(rig))
+    made.stop()

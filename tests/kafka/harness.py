@@ -19,6 +19,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.broker import HOST, free_ports
+from tidemine.window.state import read_extra
 
 QUICK = ["--kafka", "session_timeout_ms=3000", "--flush-interval", "100ms"]
 UNREADABLE = b"not JSON"
@@ -39,12 +40,12 @@ class Record(NamedTuple):
     headers: dict
 
 
-def until(condition, what, seconds=120):
+def until(condition, what, seconds=120, pause=0.05):
     """The first true value of `condition`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 
@@ -190,7 +191,9 @@ class Rig:
         asked = [TopicPartition(self.input, partition) for partition in ends]
 
         def reached():
-            alive = any(service.process.poll() is None for service in self.services)
+            alive = not self.services or any(
+                service.process.poll() is None for service in self.services
+            )
             assert alive, f"the service ended:\n{self.services[-1].log}"
             try:
                 committed = consumer.committed(asked, 120)
@@ -206,6 +209,19 @@ class Rig:
         finally:
             consumer.close()
         # The commit's markers reach the group and the output topic one after the other.
+        time.sleep(0.2)
+
+    def await_miners(self):
+        """Until every partition of a job on roles has stored the end of the input as its place."""
+        ends, topic = {p: end for p, end in self.ends().items() if end}, f"{self.name}.mine-state"
+
+        def reached():
+            heads = {r.partition: r for r in self.read(topic) if r.key == b"head" and r.value}
+            places = (read_extra({b"head": head.value})["offsets"] for head in heads.values())
+            done = sum({p: offset for p, offset in place if offset} == ends for place in places)
+            return done and done == len(self.partitions(topic))
+
+        until(reached, f"the miners to reach {ends}", 240, pause=0.3)
         time.sleep(0.2)
 
     def start(self, *flags, program=("tidemine",), brokers=None, topic=None, quick=QUICK):

@@ -11,13 +11,13 @@ import time
 from kafka import KafkaProducer
 
 from tidemine.cli import main
-from tidemine.kafka import internals, service
+from tidemine.kafka import internals, terms
 from tidemine.kafka.sink import KafkaSink
 from tidemine.stream.monitor import Monitor
 
 # The function, whether to strike before or after it, and at which call.
 STEPS = {
-    "fenced": (service, "live_records", "before", 1),
+    "fenced": (terms, "live_records", "before", 1),
     "mined": (KafkaSink, "commit", "before", 2),
     "output-sent": (KafkaProducer, "send", "after", 1),
     "state-sent": (internals, "send_offsets", "before", 2),

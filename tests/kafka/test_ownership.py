@@ -29,7 +29,7 @@ def writer(rig):
         def opened(**kafka):
             job = JobTopics(brokers=rig.address, name=rig.name, kafka=kafka)
             watchdog = Watchdog(Monitor(), Event(), lambda: None)
-            return stack.enter_context(writing(Options(job), job, watchdog))
+            return stack.enter_context(writing(Options(job), job.state_topic, watchdog))
 
         yield opened
 
@@ -67,9 +67,9 @@ def test_an_owner_whose_loop_is_stuck_gives_the_job_up(rig):
     rig.create(rig.state)
     job = JobTopics(brokers=rig.address, name=rig.name)
     impatient = job.model_validate(dict(job) | {"kafka": {"max_poll_interval_ms": 3000}})
-    with member(Options(impatient), job) as stuck:
+    with member(Options(impatient), job.name, job.state_topic) as stuck:
         until(lambda: stuck.check() or stuck.chosen.is_set(), "an owner")
-        with member(Options(job), job) as heir:
+        with member(Options(job), job.name, job.state_topic) as heir:
             until(heir.chosen.is_set, "the takeover")
         with pytest.raises(Interrupted, match="no progress"):
             stuck.check()

@@ -12,17 +12,22 @@ from tidemine.settings.kafka import RunSettings
 def run(settings: RunSettings) -> None:
     """Mine a Kafka topic and publish the results to another, exactly once.
 
-    A second replica with the same --name waits as a standby, and takes over by itself.
+    A second replica with the same --name waits as a standby, and takes over by itself. To scale
+    out, give the same settings to replicas with --role ingest and --role mine.
     """
     with stopping() as stop:
         from tidemine.cli.compiling import announcing_compilation, compile_all
         from tidemine.kafka import batches
+        from tidemine.kafka.roles.ingest import IngestReplica
+        from tidemine.kafka.roles.mine import MineReplica
         from tidemine.kafka.service import Replica
         from tidemine.stream.monitor import Monitor
         from tidemine.web.server import serve
 
         monitor = Monitor(settings)
-        replica = Replica(settings, monitor, stop)
+        monitor.role = settings.role
+        kind = {"ingest": IngestReplica, "mine": MineReplica}.get(settings.role, Replica)
+        replica = kind(settings, monitor, stop)
         with serve(settings.http, monitor, settings.http_token, settings.http_host):
             compile_all(settings)
             with announcing_compilation():

@@ -26,7 +26,7 @@ def tail(settings: TailSettings) -> None:
     from tidemine.kafka.options import Options
 
     with connected(Options(settings)) as cluster:
-        follower = Follower(cluster, settings.results_topic)
+        follower = Follower(cluster, settings)
         follower.catch_up()
         if settings.once:
             if not follower.reader.segments:

@@ -39,9 +39,16 @@ class Events:
     segments: Labels | None = None
     removals: Bools | None = None
     """True where the event removes its id."""
+    marks: Longs | None = None
+    """Where these are only some of a stream's events: its latest time as of each of them."""
 
     def __len__(self) -> int:
         return self.baskets.size
+
+    @property
+    def paces(self) -> Longs | None:
+        """The times to which the events move *now*."""
+        return self.times if self.marks is None else self.marks
 
     def take(self, rows: Longs) -> "Events":
         """The given events, at a cost that follows their number and not the batch's."""
@@ -54,6 +61,7 @@ class Events:
             self.keys and _compact(self.keys.codes[rows], self.keys.names),
             self.segments and _compact(self.segments.codes[rows], self.segments.names),
             None if self.removals is None else self.removals[rows],
+            None if self.marks is None else self.marks[rows],
         )
 
 
@@ -72,6 +80,7 @@ def concat(batches: Sequence[Events]) -> Events:
     keys = [batch.keys for batch in filled if batch.keys]
     segments = [batch.segments for batch in filled if batch.segments]
     removals = [batch.removals for batch in filled if batch.removals is not None]
+    marks = [batch.marks for batch in filled if batch.marks is not None]
     return Events(
         Baskets(offsets, items.codes),
         items.names,
@@ -79,6 +88,7 @@ def concat(batches: Sequence[Events]) -> Events:
         _join(keys) if keys else None,
         _join(segments) if segments else None,
         np.concatenate(removals) if removals else None,
+        np.concatenate(marks) if marks else None,
     )
 
 

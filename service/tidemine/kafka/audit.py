@@ -8,18 +8,16 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tidemine.baskets import Item
-from tidemine.errors import StateError
 from tidemine.kafka import recount, recount_rules
 from tidemine.kafka.cluster import Cluster
 from tidemine.kafka.following import Follower
-from tidemine.kafka.state import live_records, stored
+from tidemine.kafka.inspecting import stored_jobs
 from tidemine.settings.kafka import JobTopics
 from tidemine.settings.mining import ItemsetKind, MiningSettings
-from tidemine.stream.checkpoint import Checkpoint, Published, restore_windows
+from tidemine.stream.checkpoint import Checkpoint, Published
 from tidemine.stream.reader import Held, Items, Sides
 from tidemine.window.segments import Windows
 
-_ATTEMPTS = 3
 _EXAMPLES = 10
 
 
@@ -47,8 +45,18 @@ class Finding(NamedTuple):
 
 def audit(cluster: Cluster, job: JobTopics) -> Iterator[Finding]:
     """One finding for each segment that is stored or published."""
-    checkpoint, windows, output_topic = _stored_job(cluster, job)
-    follower = Follower(cluster, output_topic, until=checkpoint.flush)
+    for kept in stored_jobs(cluster, job):
+        yield from _audit(cluster, *kept)
+
+
+def _audit(
+    cluster: Cluster,
+    job: JobTopics,
+    checkpoint: Checkpoint,
+    windows: Windows,
+    share: tuple[int, int] | None,
+) -> Iterator[Finding]:
+    follower = Follower(cluster, job, checkpoint.flush, share)
     # The flush's commit may have reached the state topic before the output topic.
     follower.catch_up(committed=False)
     published, sizes = follower.reader.segments, windows.sizes()
@@ -65,21 +73,6 @@ def audit(cluster: Cluster, job: JobTopics) -> Iterator[Finding]:
         counts = (len(held.itemsets), len(held.rules)) if held else (0, 0)
         marks = (held.header.kind, sum(held.approximate.values())) if held else ()
         yield Finding(segment, checkpoint.flush, len(baskets), *counts, differences, *marks)
-
-
-def _stored_job(
-    cluster: Cluster, job: JobTopics, attempts: int = _ATTEMPTS
-) -> tuple[Checkpoint, Windows, str]:
-    exists = cluster.describe(job.state_topic) is not None
-    try:
-        records, origin = stored(live_records(cluster, job.state_topic, False) if exists else {})
-        topic = job.output_topic or (origin.output_topic if origin else job.results_topic)
-        return *restore_windows(records), topic
-    except StateError:
-        # A live job may replace a block, and the cleaner remove it, while the topic is being read.
-        if attempts == 1:
-            raise
-        return _stored_job(cluster, job, attempts - 1)
 
 
 def _compare(

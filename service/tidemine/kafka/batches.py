@@ -46,6 +46,13 @@ class Run(NamedTuple):
     position: int
     """Where the next fetch starts."""
 
+    def before(self, end: int) -> "Run":
+        if end >= self.position:
+            return self
+        rows = np.arange(self.offsets.searchsorted(end))
+        keys, values = self.keys.take(rows), self.values.take(rows)
+        return Run(self.offsets[rows], self.timestamps[rows], keys, values, end)
+
 
 class _Bodies(NamedTuple):
     """Each batch's records, as a range of one buffer, and what they are relative to."""

@@ -6,10 +6,14 @@ from math import inf
 from threading import Event
 
 import msgspec
+from kafka.errors import GroupAuthorizationFailedError
 
 from tidemine.errors import InputError, SettingsError
 from tidemine.kafka.cluster import EARLIEST, LATEST, Cluster
 from tidemine.kafka.failures import Interrupted, explained
+from tidemine.kafka.roles.directory import notes_of
+from tidemine.kafka.roles.layout import partition_of
+from tidemine.settings.kafka import JobTopics
 from tidemine.stream.reader import Reader
 
 log = logging.getLogger(__name__)
@@ -23,16 +27,30 @@ class _Glimpse(msgspec.Struct):
 
     flush: int
     full: bool = False
+    segment: str | None = None
+    partition: int | None = None
+    partitions: int | None = None
 
 
 class Follower:
-    """Keeps `reader` up to date, as far as flush number `until`."""
+    """Keeps `reader` up to date, as far as flush number `until`.
 
-    def __init__(self, cluster: Cluster, topic: str, until: float = inf) -> None:
-        if cluster.describe(topic) is None:
+    On roles each partition of the job numbers its own flushes, so a `share`, which is one of them
+    and their number, may narrow it to that one's segments.
+    """
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        job: JobTopics,
+        until: float = inf,
+        share: tuple[int, int] | None = None,
+    ) -> None:
+        if cluster.describe(topic := job.results_topic) is None:
             raise SettingsError(f"there is no topic {topic}: check --name, or start the job")
         self.reader = Reader()
-        self._cluster, self._topic, self._until = cluster, topic, until
+        self._cluster, self._job, self._topic = cluster, job, topic
+        self._until, self._share = until, share
         firsts, ends = cluster.offsets(topic, EARLIEST), cluster.offsets(topic, LATEST)
         self._positions = {p: self._last_snapshots(p, firsts[p], end) for p, end in ends.items()}
 
@@ -41,7 +59,7 @@ class Follower:
         for partition, end in self._cluster.offsets(self._topic, LATEST, committed).items():
             start = self._positions.get(partition, 0)
             for _, _, value in self._cluster.scan(self._topic, partition, start, end):
-                if value and (self._until == inf or self._glimpse(value).flush <= self._until):
+                if value and (self._until == inf or self._wants(self._glimpse(value))):
                     self.reader.read(value)
             self._positions[partition] = max(start, end)
 
@@ -72,15 +90,45 @@ class Follower:
                 self.reader.read(value)
             self._positions[partition] = fetched.run.position
 
+    def _wants(self, glimpse: _Glimpse) -> bool:
+        own, count = self._share or (0, 1)
+        return glimpse.flush <= self._until and partition_of(glimpse.segment, count) == own
+
     def _last_snapshots(self, partition: int, first: int, end: int) -> int:
-        start, flush = end, None
+        """The offset from which every writer's latest full round is read."""
+        start = end
+        rounds: dict[int | None, int | None] | None = None
+        """The writers that are still looked for, each with its round's number once that is met."""
         for offset, glimpse in self._backwards(partition, first, end):
-            if flush is not None and glimpse.flush != flush:
+            if not self._wants(glimpse):
+                continue
+            if rounds is None:
+                rounds = dict.fromkeys(self._writers(glimpse))
+            # What one process wrote before a move stands for every partition.
+            for writer in [
+                each for each in rounds if glimpse.partition in (each, None) or each is None
+            ]:
+                if rounds[writer] not in (None, glimpse.flush):
+                    del rounds[writer]
+                else:
+                    start = offset
+                    rounds[writer] = glimpse.flush if glimpse.full else None
+            if not rounds:
                 break
-            if glimpse.full and glimpse.flush <= self._until:
-                flush = glimpse.flush
-            start = offset
         return start
+
+    def _writers(self, latest: _Glimpse) -> list[int | None]:
+        """Those who may hold segments: one process, or the partitions of a job on roles."""
+        if latest.partitions is None:
+            return [None]
+        if self._share:
+            return [self._share[0]]
+        try:
+            notes = notes_of(self._cluster, self._job)
+        except GroupAuthorizationFailedError:
+            notes = {}  # They only spare reading the whole topic for a partition that is empty.
+        empty = {p for p, n in notes.items() if n.output_topic == self._topic and not n.segments}
+        return [partition for partition in range(latest.partitions) if partition not in empty]
 
     def _backwards(self, partition: int, first: int, end: int) -> Iterator[tuple[int, _Glimpse]]:
         stride = _FIRST_STRIDE

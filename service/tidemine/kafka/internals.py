@@ -14,6 +14,8 @@ from tidemine.kafka.options import Options
 
 Waitable = Callable[[float], bool]
 """Waits up to so many seconds. True once the work is done; raises if it failed."""
+Offsets = Mapping[tuple[str, int], tuple[int, str]]
+"""By topic and partition: an offset, and the text that the group keeps with it."""
 
 _READ_COMMITTED = 1
 _LAST_FETCH_BY_NAME = 12
@@ -121,8 +123,8 @@ def init_transactions(producer: Any) -> Waitable:
     return _begun(producer, producer._transaction_manager.initialize_transactions())
 
 
-def send_offsets(producer: Any, group: str, topic: str, offsets: Mapping[int, int]) -> Waitable:
-    committed = {TopicPartition(topic, p): OffsetAndMetadata(o, "", -1) for p, o in offsets.items()}
+def send_offsets(producer: Any, group: str, offsets: Offsets) -> Waitable:
+    committed = {TopicPartition(*key): OffsetAndMetadata(*at, -1) for key, at in offsets.items()}
     manager = producer._transaction_manager
     return _begun(producer, manager.send_offsets_to_transaction(committed, group))
 

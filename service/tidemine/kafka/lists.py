@@ -13,7 +13,13 @@ from tidemine.settings.kafka import RunSettings
 from tidemine.stream.lists import Mirror, lists_of
 
 
-def mirror_of(cluster: Cluster, job: RunSettings, check: Callable[[], None]) -> Mirror | None:
+def mirror_of(
+    cluster: Cluster,
+    job: RunSettings,
+    check: Callable[[], None],
+    owns: Callable[[str | None], bool] = lambda _: True,
+) -> Mirror | None:
+    """Of the lists of the segments that it `owns`."""
     if (topic := job.recommendations_topic) is None:
         return None
     records = live_records(cluster, topic, True, check)
@@ -23,7 +29,9 @@ def mirror_of(cluster: Cluster, job: RunSettings, check: Callable[[], None]) -> 
             f"topic {topic} holds records that the job {job.name} did not write: give "
             "--recommendations-topic a topic of its own"
         )
-    return Mirror(job.name, job.recommendations_k, held.values())
+    return Mirror(
+        job.name, job.recommendations_k, [one for one in held.values() if owns(one.segment)]
+    )
 
 
 def withdrawals(

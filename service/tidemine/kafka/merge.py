@@ -27,6 +27,8 @@ class Lane:
     """A column for each record: its offset, its mark and the caller's ticket for it."""
     size: int = 0
     """About how many bytes the held records take."""
+    passed: int | None = None
+    """The offset after the last record that was released."""
 
     def __len__(self) -> int:
         return int(self.held.shape[1])
@@ -41,20 +43,40 @@ class Lane:
         """No record that is still to be read has a lower mark."""
         return int(self.held[_MARK, -1]) if len(self) else self.mark
 
+    @property
+    def first_time(self) -> int:
+        """The lowest mark held, of those that are times."""
+        marks = self.held[_MARK]
+        first = marks.searchsorted(UNTIMED, "right")
+        return int(marks[first]) if first < len(marks) else UNTIMED
+
+    def marks_for(self, times: Longs) -> Longs:
+        """Those of the records that come next."""
+        return np.maximum(np.maximum.accumulate(times), self.top)
+
     def hold(self, offsets: Longs, times: Longs, tickets: Longs, size: int) -> None:
-        marks = np.maximum(np.maximum.accumulate(times), self.top)
+        marks = self.marks_for(times)
         self.held = np.concatenate([self.held, [offsets, marks, tickets]], axis=1)
         self.size += size
 
     def drop(self, count: int) -> None:
         if count:
             self.mark = int(self.held[_MARK, count - 1])
+            self.passed = int(self.held[_OFFSET, count - 1]) + 1
             self.size -= self.size * count // len(self)
             self.held = self.held[:, count:]
 
 
-def release(lanes: Mapping[int, Lane], backlogged: Collection[int], limit: int) -> Longs:
-    """The tickets of the next records, in order. `backlogged` partitions may have more to read."""
+def release(
+    lanes: Mapping[int, Lane],
+    backlogged: Collection[int],
+    limit: int,
+    ends: Mapping[int, int] | None = None,
+) -> Longs:
+    """The tickets of the next records, in order. `backlogged` partitions may have more to read.
+
+    With `ends`, records from those offsets on are taken not to have come yet.
+    """
     horizon = min(((lanes[partition].top, partition) for partition in backlogged), default=None)
     ready = {}
     for partition, lane in sorted(lanes.items()):
@@ -64,6 +86,8 @@ def release(lanes: Mapping[int, Lane], backlogged: Collection[int], limit: int) 
             count = int(
                 lane.held[_MARK].searchsorted(mark, "left" if partition > first else "right")
             )
+        if count and ends is not None:
+            count = min(count, int(lane.held[_OFFSET].searchsorted(ends.get(partition, 0))))
         if count:
             ready[partition] = lane.held[:, : min(count, limit)]
     if not ready:

@@ -1,7 +1,7 @@
-"""Picks a job's one owner: the member of its consumer group that holds the state partition.
+"""Picks who does what: each partition goes to one member of a consumer group.
 
 The group only chooses. Safety comes from the transactional id, by which each new owner fences the
-last. A membership lasts for one term at most, so a replica fences only on a fresh assignment.
+last. A membership ends with its first eviction, so a replica fences only while it is a member.
 """
 
 import time
@@ -12,11 +12,12 @@ from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+from kafka.errors import InconsistentGroupProtocolError
 
+from tidemine.errors import SettingsError
 from tidemine.kafka import internals
 from tidemine.kafka.failures import Interrupted
 from tidemine.kafka.options import Options
-from tidemine.settings.kafka import JobTopics
 
 _NO_GENERATION = -1
 _METADATA_SECONDS = 10
@@ -25,7 +26,10 @@ _METADATA_SECONDS = 10
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     """Polled from its own thread, so that no restore or flush keeps the group waiting."""
 
-    def __init__(self, consumer: Any, patience: float) -> None:
+    def __init__(self, consumer: Any, patience: float, sole: bool) -> None:
+        """With `sole` there is one partition, and losing it ends the membership."""
+        self.held: frozenset[int] = frozenset()
+        self._sole = sole
         self.joined = Event()
         self.chosen = Event()
         self.leaving = Event()
@@ -36,15 +40,22 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def check(self) -> None:
         """Raises once the term is over. A replica that stops calling this gives up the job."""
-        self._checked = time.monotonic()
+        self.keep_alive()
         if self._ended:
             raise self._ended
 
+    def keep_alive(self) -> None:
+        self._checked = time.monotonic()
+
+    def holds(self, partition: int) -> bool:
+        return partition in self.held and not self._ended
+
     def on_partitions_assigned(self, assigned: set[Any]) -> None:
+        self.held = frozenset(each.partition for each in assigned)
         if assigned:
             self._consumer.pause(*assigned)
             self.chosen.set()
-        elif self.chosen.is_set():
+        elif self._sole and self.chosen.is_set():
             self._ended = Interrupted("the group gave the job to another replica")
         self.joined.set()
 
@@ -61,6 +72,12 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
                     self.on_partitions_lost(set())
                 if time.monotonic() - self._checked > self._patience:
                     raise Interrupted("made no progress within max_poll_interval_ms")
+        except InconsistentGroupProtocolError:
+            self._ended = SettingsError(
+                "the job's running replicas have another --role or other settings than this one: "
+                "give it the same, or stop them all first (one that crashed stays in the group "
+                "until its session times out)"
+            )
         except Exception as error:
             self._ended = error
         finally:
@@ -71,12 +88,20 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
 
 
 @contextmanager
-def member(options: Options, job: JobTopics) -> Iterator[Membership]:
-    """Join the job's group, and leave it on the way out so that a standby takes over at once."""
-    strategy = {"partition_assignment_strategy": [StickyPartitionAssignor]}
-    consumer = internals.connect(KafkaConsumer, options, group_id=job.name, **strategy)
-    membership = Membership(consumer, options.seconds("max_poll_interval_ms"))
-    consumer.subscribe([job.state_topic], listener=membership)
+def member(
+    options: Options, group: str, topic: str, terms: str | None = None
+) -> Iterator[Membership]:
+    """Join a group, and leave it on the way out so that the others take over at once.
+
+    Replicas that share a topic name their `terms`, which become the name of the group's protocol.
+    So the broker itself turns away one that has others.
+    """
+    assignor = StickyPartitionAssignor()
+    assignor.name = terms or assignor.name
+    strategy = {"partition_assignment_strategy": [assignor]}
+    consumer = internals.connect(KafkaConsumer, options, group_id=group, **strategy)
+    membership = Membership(consumer, options.seconds("max_poll_interval_ms"), terms is None)
+    consumer.subscribe([topic], listener=membership)
     thread = Thread(target=membership.keep, name="membership", daemon=True)
     thread.start()
     try:

@@ -7,8 +7,10 @@ from kafka import errors
 from tidemine.errors import SettingsError, StateError
 from tidemine.kafka.cluster import Cluster
 from tidemine.kafka.lists import withdrawals
+from tidemine.kafka.roles.moving import leftovers
 from tidemine.kafka.sink import Outgoing, writing
 from tidemine.kafka.state import live_records, stored
+from tidemine.kafka.topics import is_visible
 from tidemine.kafka.watchdog import Watchdog
 from tidemine.settings.kafka import JobTopics
 from tidemine.stream.monitor import Monitor
@@ -19,18 +21,27 @@ def require_stopped(cluster: Cluster, job: JobTopics) -> None:
         raise SettingsError(
             f"there is no topic {job.state_topic}, so no job to reset: check --name"
         )
-    if cluster.admin.describe_groups([job.name])[job.name]["members"]:
-        raise _running(job)
+    for group in _groups(cluster, job):
+        if cluster.admin.describe_groups([group])[group]["members"]:
+            raise _running(job)
 
 
 def clear(cluster: Cluster, job: JobTopics) -> None:
     """Tombstones go in one transaction, so the state is whole or gone, and the topic stays."""
-    # The broker refuses this while the group has members, which a check of ours could just miss.
-    _delete_group(cluster, job)
-    with writing(cluster.options, job, Watchdog(Monitor(), Event(), lambda: None)) as writer:
+    # The broker refuses this while a group has members, which a check of ours could just miss.
+    for group in (groups := _groups(cluster, job)):
+        _delete_group(cluster, job, group)
+    watchdog = Watchdog(Monitor(), Event(), lambda: None)
+    with writing(cluster.options, job.state_topic, watchdog) as writer:
         if records := live_records(cluster, job.state_topic, fenced=True):
             tombstones = [Outgoing(job.state_topic, key, None) for key in records]
+            tombstones += leftovers(cluster, job, watchdog) if job.ingest_group in groups else ()
             writer.write(tombstones + withdrawals(cluster, job.name, _lists_topic(records)))
+
+
+def _groups(cluster: Cluster, job: JobTopics) -> list[str]:
+    """A job that never ran on roles needs no right to their group."""
+    return [job.name, *([job.ingest_group] if is_visible(cluster, job.mine_state_topic) else [])]
 
 
 def _lists_topic(records: dict[bytes, bytes]) -> str | None:
@@ -42,12 +53,12 @@ def _lists_topic(records: dict[bytes, bytes]) -> str | None:
     return origin.recommendations_topic if origin else None
 
 
-def _delete_group(cluster: Cluster, job: JobTopics) -> None:
-    outcome = cluster.admin.delete_groups([job.name])[job.name]
+def _delete_group(cluster: Cluster, job: JobTopics, group: str) -> None:
+    outcome = cluster.admin.delete_groups([group])[group]
     if outcome == errors.NonEmptyGroupError.__name__:
         raise _running(job)
     if outcome not in ("OK", errors.GroupIdNotFoundError.__name__):
-        raise getattr(errors, outcome)(job.name)
+        raise getattr(errors, outcome)(group)
 
 
 def _running(job: JobTopics) -> SettingsError:

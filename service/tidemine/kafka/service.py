@@ -1,32 +1,26 @@
-"""A replica's life: stand by, restore, run, and after any interruption start over.
-
-Nothing in memory outlives a term. Whatever ended it, the next one starts from what was committed.
-"""
+"""The life of a replica that does all of a job: stand by, restore and run."""
 
 import time
-from collections.abc import Callable
 from threading import Event
 
-from tidemine.errors import StateError
 from tidemine.events.decoder import Decoder
 from tidemine.kafka import topics
-from tidemine.kafka.cluster import Cluster, connected
-from tidemine.kafka.failures import Interrupted
-from tidemine.kafka.lists import mirror_of, withdrawals
+from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.lists import mirror_of
 from tidemine.kafka.options import Options
 from tidemine.kafka.ownership import Membership, member
-from tidemine.kafka.sink import KafkaSink, Outgoing, writing
-from tidemine.kafka.source import KafkaSource, replaced, starting_offsets
-from tidemine.kafka.state import ORIGIN_KEY, Origin, live_records, stored
+from tidemine.kafka.roles.layout import LAYOUT_KEY
+from tidemine.kafka.roles.moving import gather
+from tidemine.kafka.sink import KafkaSink, writing
+from tidemine.kafka.source import KafkaSource, starting_offsets
+from tidemine.kafka.terms import Terms, inherit
 from tidemine.kafka.watchdog import Watchdog
 from tidemine.settings.kafka import RunSettings
-from tidemine.stream.checkpoint import WAY_OUT
 from tidemine.stream.job import Job
 from tidemine.stream.loop import run_loop
 from tidemine.stream.monitor import Monitor, Status
 from tidemine.stream.ports import Flush, SystemClock
 
-_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 2.0
 _PROBE_SECONDS = 2.0
 
 
@@ -34,32 +28,29 @@ class Replica:
     def __init__(self, settings: RunSettings, monitor: Monitor, stop: Event) -> None:
         self._settings, self._monitor, self._stop = settings, monitor, stop
         self._options = Options(settings)
-        self._backoff = _FIRST_BACKOFF
+        self._terms = Terms(self._options, monitor, stop)
 
     def serve(self) -> None:
-        """Until `stop` is set. Raises only what a person must put right."""
-        while not self._stop.is_set():
-            try:
-                with connected(self._options) as cluster:
-                    self._term(cluster)
-            except Interrupted as error:
-                self._monitor.enter(Status.DISCONNECTED, str(error))
-                self._stop.wait(self._backoff)
-                self._backoff = min(2 * self._backoff, _LONGEST_BACKOFF)
+        self._terms.serve(self._term)
         self._monitor.enter(Status.STOPPING)
 
     def _term(self, cluster: Cluster) -> None:
         settings, monitor = self._settings, self._monitor
         cluster.topic(settings.input_topic)
         room = topics.prepare(cluster, settings)
-        with member(self._options, settings) as membership:
+        with member(self._options, settings.name, settings.state_topic) as membership:
             if not self._stand_by(cluster, membership):
                 return
             monitor.enter(Status.RESTORING)
             watchdog = Watchdog(monitor, self._stop, membership.check)
-            with writing(self._options, settings, watchdog) as writer:
-                job, first = self._restore(cluster, membership.check)
-                topic = settings.input_topic
+            with writing(self._options, settings.state_topic, watchdog) as writer:
+                records, first = inherit(cluster, settings, membership.check)
+                if LAYOUT_KEY in records:
+                    records = gather(cluster, settings, writer, watchdog, records, room)
+                topic, pin_start = settings.input_topic, settings.start != "earliest"
+                mirror = mirror_of(cluster, settings, membership.check)
+                job = Job(settings, records, topic, pin_start=pin_start, mirror=mirror)
+                del records
                 offsets = job.offsets or starting_offsets(cluster, topic, settings.start)
                 source = KafkaSource(
                     cluster, topic, Decoder(settings), watchdog, offsets, job.marks
@@ -86,33 +77,6 @@ class Replica:
                 self._monitor.enter(Status.STANDBY)
         return not self._stop.is_set()
 
-    def _restore(self, cluster: Cluster, check: Callable[[], None]) -> tuple[Job, list[Outgoing]]:
-        """The job, and the records that join its first commit."""
-        settings, topic = self._settings, self._settings.input_topic
-        records, before = stored(live_records(cluster, settings.state_topic, True, check))
-        origin = Origin(
-            input_topic=topic,
-            input_topic_id=cluster.topic(topic).id,
-            output_topic=settings.results_topic,
-            recommendations_topic=settings.recommendations_topic,
-        )
-        if (
-            before
-            and before.input_topic == topic
-            and before.input_topic_id != origin.input_topic_id
-        ):
-            raise replaced(topic)
-        if not records and cluster.admin.list_group_offsets(settings.name)[settings.name]:
-            raise StateError(
-                f"the consumer group {settings.name} has offsets but {settings.state_topic} is "
-                f"empty, so the state was lost or the group is another program's: {WAY_OUT}"
-            )
-        first = [Outgoing(settings.state_topic, ORIGIN_KEY, origin.model_dump_json().encode())]
-        if before and before.recommendations_topic != origin.recommendations_topic:
-            first += withdrawals(cluster, settings.name, before.recommendations_topic, check)
-        mirror, pin_start = mirror_of(cluster, settings, check), settings.start != "earliest"
-        return Job(settings, records, topic, pin_start=pin_start, mirror=mirror), first
-
     def _committed(self, flush: Flush) -> None:
-        self._backoff = _FIRST_BACKOFF
+        self._terms.succeeded()
         self._monitor.committed(flush)

@@ -5,7 +5,7 @@ transaction's offsets into the next. The next owner's `init_transactions` settle
 """
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from math import inf
@@ -15,9 +15,10 @@ from kafka import KafkaProducer
 from kafka.errors import KafkaTimeoutError
 
 from tidemine.kafka import internals
+from tidemine.kafka.internals import Offsets
 from tidemine.kafka.options import Options
 from tidemine.kafka.watchdog import Watchdog
-from tidemine.settings.kafka import JobTopics, RunSettings
+from tidemine.settings.kafka import RunSettings
 from tidemine.stream.ports import DeadLetter, Flush
 
 _LOAD_BYTES = 16 << 20
@@ -35,7 +36,7 @@ class Outgoing(NamedTuple):
 
 
 class Writer:
-    """The one producer that may write a job's topics. Opening it fences all earlier ones."""
+    """The one producer that may write for a partition. Opening it fences all earlier ones."""
 
     def __init__(self, producer: Any, watchdog: Watchdog, options: Options) -> None:
         self._producer = producer
@@ -51,9 +52,9 @@ class Writer:
         self._watchdog.wait(done, min(deadline, time.monotonic() + self._step), doing)
 
     def write(
-        self, records: Iterable[Outgoing], offsets: tuple[str, str, Mapping[int, int]] | None = None
+        self, records: Iterable[Outgoing], group: str = "", offsets: Offsets | None = None
     ) -> None:
-        """All of the records and a (group, topic, offsets), or none."""
+        """All of the records and the group's offsets, or none."""
         producer, wait = self._producer, self._wait
         deadline = time.monotonic() + self._timeout
         # 1. An evicted member stops writing.
@@ -67,8 +68,8 @@ class Writer:
             ]
             wait(_delivery(producer, sent), deadline, "writing a flush")
         # 3. The group's offsets. They are for lag tools: a restore trusts only the state.
-        if offsets and offsets[2]:
-            wait(internals.send_offsets(producer, *offsets), deadline, "sending offsets")
+        if offsets:
+            wait(internals.send_offsets(producer, group, offsets), deadline, "sending offsets")
         # 4. If this fails the outcome is unknown, and only a restore can tell.
         self._watchdog.check()
         wait(internals.commit_transaction(producer), deadline, "committing a flush")
@@ -84,9 +85,12 @@ def producing(options: Options, **extra: Any) -> Iterator[Any]:
 
 
 @contextmanager
-def writing(options: Options, job: JobTopics, watchdog: Watchdog) -> Iterator[Writer]:
+def writing(
+    options: Options, name: str, watchdog: Watchdog, partition: int = 0
+) -> Iterator[Writer]:
+    """`name` is that of the topic or group whose partition it writes for."""
     # Records linger until `_delivery` flushes them, and so go out in few requests.
-    with producing(options, transactional_id=f"{job.state_topic}-0", linger_ms=50) as producer:
+    with producing(options, transactional_id=f"{name}-{partition}", linger_ms=50) as producer:
         yield Writer(producer, watchdog, options)
 
 
@@ -139,9 +143,15 @@ class KafkaSink:
             # Even if partitions are added, a key stays where the next owner will look for it.
             records += (Outgoing(topic, key, value, partition=0) for key, value in flush.lists)
         records += self._unwritten
-        records += (Outgoing(job.state_topic, key, value) for key, value in flush.state)
-        self._writer.write(chain(messages, records), (job.name, job.input_topic, flush.offsets))
+        records += self._state(flush)
+        self._writer.write(chain(messages, records), job.name, self._offsets(flush))
         self._unwritten = []
+
+    def _state(self, flush: Flush) -> list[Outgoing]:
+        return [Outgoing(self._job.state_topic, key, value) for key, value in flush.state]
+
+    def _offsets(self, flush: Flush) -> Offsets:
+        return {(self._job.input_topic, p): (offset, "") for p, offset in flush.offsets.items()}
 
     def _dead_letter(self, letter: DeadLetter) -> Outgoing:
         key, value = letter.key, letter.value

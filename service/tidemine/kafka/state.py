@@ -26,17 +26,21 @@ class Stored(NamedTuple):
 
 
 def live_records(
-    cluster: Cluster, topic: str, fenced: bool, check: Callable[[], None] | None = None
+    cluster: Cluster,
+    topic: str,
+    fenced: bool,
+    check: Callable[[], None] | None = None,
+    partition: int = 0,
 ) -> dict[bytes, bytes]:
     """The latest value of each key, as of a whole transaction.
 
     Once the last owner is `fenced`, this reads to the very end: the stable offset can stop short
     of a commit whose markers are on their way. Beside a live owner, the end may be in mid-flush.
     """
-    start = cluster.offsets(topic, EARLIEST)[0]
-    end = cluster.offsets(topic, LATEST, committed=not fenced)[0]
+    start = cluster.offsets(topic, EARLIEST)[partition]
+    end = cluster.offsets(topic, LATEST, committed=not fenced)[partition]
     records = {}
-    for _, key, value in cluster.scan(topic, 0, start, end, check):
+    for _, key, value in cluster.scan(topic, partition, start, end, check):
         if value is not None:
             records[key or b""] = value
         else:

@@ -24,6 +24,13 @@ _LISTS = _STATE | {
     # A mirror that is away for longer may miss a tombstone, and must start again from nothing.
     "delete.retention.ms": str(7 * 86_400_000),
 }
+_BATCHES = {
+    "cleanup.policy": "delete",
+    # A miner that is further behind decodes the input itself, so this need only cover an outage.
+    "retention.ms": str(6 * 3_600_000),
+    "segment.ms": "3600000",
+}
+_USUAL_PARTITIONS = 8
 
 
 class Plan(NamedTuple):
@@ -39,8 +46,57 @@ def prepare(cluster: Cluster, settings: RunSettings) -> int:
     plans = {settings.results_topic: log, dead_letters: log, state: Plan(_STATE | size)}
     if lists := settings.recommendations_topic:
         plans[lists] = Plan(_LISTS | size)
-    create_missing(cluster, plans)
     needs = {settings.results_topic: settings.max_message_bytes, state: _STATE_RECORD_BYTES}
+    rooms = _provide(cluster, plans, needs)
+    for name in filter(None, (state, lists)):
+        if len(cluster.topic(name).leaders) != 1:
+            raise SettingsError(f"topic {name} must have one partition, since a job has one owner")
+    return rooms[dead_letters]
+
+
+def prepare_roles(cluster: Cluster, settings: RunSettings) -> int:
+    """Make the topics of the `mine` replicas ready. Returns their number of partitions."""
+    batches, state = settings.batches_topic, settings.mine_state_topic
+    found = cluster.describe(batches) if is_visible(cluster, batches) else None
+    usual = len(found.leaders) if found else _USUAL_PARTITIONS if settings.segment_field else 1
+    count, size = settings.partitions or usual, {"max.message.bytes": str(_ROOMY)}
+    plans = {batches: Plan(_BATCHES | size, count), state: Plan(_STATE | size, count)}
+    _provide(cluster, plans, {state: _STATE_RECORD_BYTES})
+    for name in plans:
+        if (partitions := len(cluster.topic(name).leaders)) != count:
+            raise SettingsError(
+                f"topic {name} has {partitions} partitions, and --partitions is {count}. "
+                + resizing(settings)
+            )
+    return count
+
+
+def resizing(settings: RunSettings) -> str:
+    return (
+        "To change their number, stop every replica, run the job as one process until it is "
+        f"running, stop that, and delete {settings.batches_topic} and {settings.mine_state_topic}"
+    )
+
+
+def room_in(cluster: Cluster, name: str) -> int:
+    """How large a record's key and value may be."""
+    return _room(_limit(cluster, _configs(cluster, [name])[name]))
+
+
+def _limit(cluster: Cluster, configs: Mapping[str, str]) -> int:
+    return min(int(configs["max.message.bytes"]), cluster.options.number("max_request_size"))
+
+
+def _room(limit: int) -> int:
+    """Headers, and compression of bytes that do not compress, add a little."""
+    return limit - limit // 100 - 8192
+
+
+def _provide(
+    cluster: Cluster, plans: Mapping[str, Plan], needs: Mapping[str, int]
+) -> dict[str, int]:
+    """Each topic's room, once it exists and is fit for records of the sizes in `needs`."""
+    create_missing(cluster, plans)
     rooms = {}
     for name, configs in _configs(cluster, list(plans)).items():
         policy, wanted = configs["cleanup.policy"], plans[name].configs["cleanup.policy"]
@@ -49,23 +105,19 @@ def prepare(cluster: Cluster, settings: RunSettings) -> int:
                 f"topic {name} has cleanup.policy={policy}, which would lose records that are "
                 f"still needed; set cleanup.policy={wanted}"
             )
-        limit = min(int(configs["max.message.bytes"]), cluster.options.number("max_request_size"))
-        # Headers, and compression of bytes that do not compress, add a little.
-        rooms[name] = limit - limit // 100 - 8192
+        rooms[name] = _room(limit := _limit(cluster, configs))
         if rooms[name] < (need := needs.get(name, cluster.options.number("batch_size"))):
             raise SettingsError(
                 f"topic {name} takes records of {limit:,} bytes, and the job writes up to "
-                f"{need:,}; raise its max.message.bytes to {size['max.message.bytes']}"
+                f"{need:,}; raise its max.message.bytes to "
+                + plans[name].configs["max.message.bytes"]
             )
-    for name in filter(None, (state, lists)):
-        if len(cluster.topic(name).leaders) != 1:
-            raise SettingsError(f"topic {name} must have one partition, since a job has one owner")
-    return rooms[dead_letters]
+    return rooms
 
 
 def create_missing(cluster: Cluster, plans: Mapping[str, Plan]) -> None:
     """Create topics with the cluster's own replication factor, or say what to ask for."""
-    missing = {name: plan for name, plan in plans.items() if not _visible(cluster, name)}
+    missing = {name: plan for name, plan in plans.items() if not is_visible(cluster, name)}
     if not missing:
         return
     request = {
@@ -88,7 +140,7 @@ def create_missing(cluster: Cluster, plans: Mapping[str, Plan]) -> None:
     cluster.admin.wait_for_topics(list(missing))
 
 
-def _visible(cluster: Cluster, name: str) -> bool:
+def is_visible(cluster: Cluster, name: str) -> bool:
     try:
         return cluster.describe(name) is not None
     except errors.TopicAuthorizationFailedError:

@@ -3,18 +3,27 @@
 import time
 from collections.abc import Callable
 from threading import Event
+from typing import Protocol
 
 from tidemine.kafka.failures import Interrupted
 from tidemine.kafka.internals import Waitable
-from tidemine.stream.monitor import Monitor, Status
+from tidemine.stream.monitor import Status
 
 _GLANCE = 0.1
 _STALL = 3.0
 """Seconds without an answer after which the replica is not ready, and a stop waits no longer."""
 
 
+class Reporter(Protocol):
+    """Has a status: a replica, or one of its threads."""
+
+    state: tuple[Status, str]
+
+    def enter(self, status: Status, reason: str = "") -> None: ...
+
+
 class Watchdog:
-    def __init__(self, monitor: Monitor, stop: Event, check: Callable[[], None]) -> None:
+    def __init__(self, monitor: Reporter, stop: Event, check: Callable[[], None]) -> None:
         """`check` raises once this replica no longer owns the job."""
         self.check = check
         self.stop = stop

@@ -42,6 +42,13 @@ def _topic(name: str) -> str:
     return name
 
 
+def _url(url: str) -> str:
+    scheme, _, address = url.rstrip("/").partition("://")
+    if scheme not in ("http", "https") or len(url) > 500 or not _ADDRESS.fullmatch(address):
+        raise ValueError("must be http://HOST:PORT or https://HOST:PORT")
+    return f"{scheme}://{address}"
+
+
 def _start(value: object) -> object:
     if value in ("earliest", "latest"):
         return value
@@ -86,6 +93,18 @@ class JobTopics(NameSettings, BrokerSettings):
     def dead_letter_topic(self) -> str:
         return f"{self.name}.dead-letters"
 
+    @property
+    def batches_topic(self) -> str:
+        return f"{self.name}.batches"
+
+    @property
+    def mine_state_topic(self) -> str:
+        return f"{self.name}.mine-state"
+
+    @property
+    def ingest_group(self) -> str:
+        return f"{self.name}.ingest"
+
 
 class KafkaSettings(JobTopics):
     input_topic: TopicName
@@ -111,6 +130,26 @@ class RunSettings(HttpSettings, JobSettings, KafkaSettings):
     """A compacted topic for each item's ranked recommendations. It implies --recommend."""
     recommendations_k: Annotated[int, Field(ge=1, le=100)] = 10
     """Items in each list on that topic."""
+    role: Literal["all", "ingest", "mine"] = "all"
+    """This replica's part. To scale out, run some that decode (ingest) and some that mine."""
+    partitions: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """Into how many groups the mine replicas divide the segments.  [8]"""
+    advertise: Annotated[str, AfterValidator(_url)] | None = None
+    """The URL to which other replicas redirect requests for this one's segments.  [from --http]"""
+
+    @model_validator(mode="after")
+    def _can_take_roles(self) -> Self:
+        if self.role == "all":
+            return self
+        if (self.partitions or 1) > 1 and not self.segment_field:
+            raise ValueError(
+                "--partitions divides segments, so it needs --segment-field; --shards divides the "
+                "search of one window"
+            )
+        named = (self.input_topic, self.results_topic, self.recommendations_topic)
+        if taken := {self.batches_topic, self.mine_state_topic}.intersection(named):
+            raise ValueError(f"--role needs the topic {taken.pop()} for itself: use another --name")
+        return self
 
     @model_validator(mode="before")
     @classmethod

@@ -22,6 +22,7 @@ from tidemine.stream.ports import Summary, Totals
 from tidemine.stream.segment import Census
 
 if TYPE_CHECKING:
+    from tidemine.settings.tuning import Tuning
     from tidemine.stream.publisher import Publisher
     from tidemine.stream.view import SegmentView, View
 
@@ -35,7 +36,7 @@ class Unavailable(TidemineError):
 
 
 class Retune(NamedTuple):
-    changes: Mapping[str, object] | None
+    changes: Mapping[str, object] | Tuning | None
     """None goes back to the configured settings."""
     done: Future[View]
 
@@ -111,7 +112,7 @@ class Desk:
                 self._waiting -= 1
                 self._turn.notify_all()
 
-    def retune(self, changes: Mapping[str, object] | None) -> Future[View]:
+    def retune(self, changes: Mapping[str, object] | Tuning | None) -> Future[View]:
         """Done once it is committed, or with the reason why not."""
         request = Retune(changes, Future())
         request.done.set_running_or_notify_cancel()

@@ -90,7 +90,9 @@ def columns_of(patterns: Itemsets | Rules | Trends, every_count: bool = False) -
 
 def _opening(header: Header) -> bytes:
     """A message up to its first list."""
-    unused = None if header.earlier else {"earlier"}
+    unused = {
+        name for name in ("earlier", "partition", "partitions") if getattr(header, name) is None
+    }
     return escape_controls(header.model_dump_json(by_alias=True, exclude=unused).encode())[:-1]
 
 

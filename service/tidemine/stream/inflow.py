@@ -4,6 +4,8 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
 from tidemine.errors import InputError
 from tidemine.settings.job import JobSettings
 from tidemine.stream.checkpoint import Checkpoint
@@ -50,6 +52,8 @@ class Inflow:
         checkpoint, summary = self._checkpoint, self.summary
         was_on_hold = self.on_hold
         self._reject(intake.dead_letters)
+        if intake.heard:
+            self._hear(intake.heard[0], wall)
         if len(intake.events):
             with summary.timing("window"):
                 refused = admit(self._windows, intake.events, wall)
@@ -57,6 +61,8 @@ class Inflow:
                 self._refuse_segments(intake, refused)
             self._events += len(intake.events) - len(refused)
             checkpoint.proven = True
+        if intake.heard:
+            self._hear(intake.heard[1], wall)
         if intake.lost:
             log.error("%d input offsets were deleted before they could be read", intake.lost)
         self.advanced |= not intake.offsets.items() <= checkpoint.offsets.items()
@@ -80,6 +86,11 @@ class Inflow:
             summary.lag_seconds = max(wall - now, 0) / 1e6
         summary.window_seconds = self._windows.age / 1e6
         return summary
+
+    def _hear(self, time: int, wall: int | None) -> None:
+        """Some good event has this time, though it may be another miner's."""
+        self._windows.meet(np.array([time]), wall)
+        self._checkpoint.proven = True
 
     def _refuse_segments(self, intake: Intake, rows: list[int]) -> None:
         reason = (

@@ -30,6 +30,7 @@ class Job:
     first offsets before it has read anything, for a start such as "latest" that would move.
     Without `publish` it makes no rules and no messages until `publisher.snapshots` is called.
     With a `mirror`, each flush also has recommendation lists that changed, up to a limit.
+    A `share` is its partition and their number, where it has only some of the segments.
     """
 
     def __init__(
@@ -41,6 +42,7 @@ class Job:
         pin_start: bool = False,
         publish: bool = True,
         mirror: Mirror | None = None,
+        share: tuple[int, int] | None = None,
     ) -> None:
         self._mirror = mirror
         self._short_of_pairs: set[str | None] = set()
@@ -56,7 +58,7 @@ class Job:
         self._checkpoint = found or Checkpoint(described)
         self._windows, self._journal = _open_windows(settings, stored)
         self.inflow = Inflow(settings, self._windows, self._checkpoint)
-        self.publisher = Publisher(settings, self._windows, self._checkpoint)
+        self.publisher = Publisher(settings, self._windows, self._checkpoint, share)
         self._snapshot_due = self._next_warning = -float("inf")
         if found:
             self._catch_up()
@@ -72,6 +74,10 @@ class Job:
     @property
     def marks(self) -> dict[int, int]:
         return dict(self._checkpoint.marks)
+
+    @property
+    def tuning(self) -> Tuning:
+        return self._checkpoint.tuning
 
     def pass_time(self, seconds: float, wall: int | None) -> None:
         if wall is not None:
@@ -104,12 +110,15 @@ class Job:
             messages = self._tell([change.segment for change in changes], everyone, clock, summary)
         return self._seal(messages, summary, clock)
 
-    def tuning_for(self, changes: Mapping[str, object] | None) -> Tuning:
+    def tuning_for(self, changes: Mapping[str, object] | Tuning | None) -> Tuning:
         """Changes nothing, so the job goes on if it raises. None asks for what was configured."""
         if self.inflow.on_hold:
             raise Unavailable("nothing can be committed until the job has read a good record")
         if changes is None:
             return Tuning()
+        if isinstance(changes, Tuning):
+            changes.applied_to(self._configured)
+            return changes
         return self._checkpoint.tuning.changed(self._configured, changes)
 
     def retune(self, tuning: Tuning, clock: Clock) -> Flush:

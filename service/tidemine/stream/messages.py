@@ -83,6 +83,9 @@ class Header(BaseModel):
     full: bool = False
     """Every segment has a snapshot in this flush, so a reader may start here."""
     segment: str | None
+    partition: int | None = None
+    partitions: int | None = None
+    """Only on roles, where `full` and `flush` are those of the segment's partition."""
     flush: int
     previous: int | None
     part: int = 0

@@ -45,6 +45,8 @@ class Intake:
     """A live source is known to be caught up and had nothing to give, so time may pass."""
     dead_letter: Callable[[int, str], DeadLetter] | None = None
     """The record of the event in a row, with a reason. Without it, a refused event is an error."""
+    heard: tuple[int, int] | None = None
+    """Where others get some of the events: the stream's latest time before and after this read."""
 
 
 class Message(NamedTuple):

@@ -22,7 +22,15 @@ log = logging.getLogger(__name__)
 class Publisher:
     """Its work is that of flush number `checkpoint.flush`, and it touches no other segments."""
 
-    def __init__(self, settings: JobSettings, windows: Windows, checkpoint: Checkpoint) -> None:
+    def __init__(
+        self,
+        settings: JobSettings,
+        windows: Windows,
+        checkpoint: Checkpoint,
+        share: tuple[int, int] | None,
+    ) -> None:
+        self._partition = share[0] if share else None
+        self._partitions = share[1] if share else None
         self._settings, self._windows, self._checkpoint = settings, windows, checkpoint
         self._totals: dict[str | None, Totals] = {}
         self._views: dict[str | None, SegmentView] = {}
@@ -132,6 +140,8 @@ class Publisher:
             type="diff" if diff else "snapshot",
             full=full,
             segment=name,
+            partition=self._partition,
+            partitions=self._partitions,
             flush=checkpoint.flush,
             previous=last.flush if last else None,
             offsets=dict(sorted(checkpoint.offsets.items())),

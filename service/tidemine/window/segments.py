@@ -131,8 +131,8 @@ class Windows:
         if events.keys is None and (self.sessions or events.removals is not None):
             raise ValueError("sessions and removals need events with keys")
         horizons = None
-        if events.times is not None:
-            horizons = self.timeline.observe(events.times, clock)
+        if events.times is not None and events.paces is not None:
+            horizons = self.timeline.observe(events.paces, clock)
             if horizons is not None:
                 too_old = (events.times <= horizons) & (events.times != UNTIMED)
                 self._tally[TOO_OLD] += np.count_nonzero(too_old)

@@ -4,6 +4,7 @@ After each flush, the last value of each key describes the windows exactly as th
 """
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -31,7 +32,7 @@ from tidemine.window.state_format import (
 from tidemine.window.state_rows import load, to_block
 from tidemine.window.window import Window
 
-__all__ = ["HEAD_KEY", "Journal", "Restored", "read_extra", "restore"]
+__all__ = ["HEAD_KEY", "Journal", "Restored", "read_extra", "regroup", "restore"]
 
 _REWRITE_RATIO = 8
 """A flush may rewrite this many times what changed in it, and this many full blocks besides."""
@@ -48,7 +49,7 @@ class Journal:
         self._digest = 0
         self._obsolete: list[bytes] = []
         """Keys to tombstone in the next flush, unless it writes them."""
-        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+        self._compressor = _compressor()
 
     def records(self, extra: dict[str, Any]) -> list[tuple[bytes, bytes | None]]:
         """What brings stored state up to date. Call it after `Windows.take`, with nothing between.
@@ -174,6 +175,41 @@ def read_extra(records: Records) -> dict[str, Any] | None:
     """What the last flush gave to `Journal.records`, without reading the blocks."""
     head = _read_head(records)
     return None if head is None else head.extra
+
+
+def regroup(
+    states: Sequence[Records], extras: Sequence[dict[str, Any]], place: Callable[[str | None], int]
+) -> list[dict[bytes, bytes]]:
+    """The windows of some states, dealt out to a state for each of `extras` by segment.
+
+    The states must hold different segments of one job, as of the same input.
+    """
+    compressor = _compressor()
+    heads = [(head, records) for records in states if (head := _read_head(records))]
+    dealt: list[dict[bytes, bytes]] = [{} for _ in extras]
+    slots = [0] * len(extras)
+    for head, records in heads:
+        for segment, found in _read_blocks(head, records).items():
+            to = place(segment)
+            for entry in found:
+                payload = msgspec.msgpack.encode(entry.block)
+                dealt[to] |= seal(block_key(slots[to]), payload, compressor)
+                slots[to] += 1
+    times = {
+        name: max(
+            (time for head, _ in heads if (time := getattr(head, name)) is not None), default=None
+        )
+        for name in ("now", "latest", "since")
+    }
+    for records, count, extra in zip(dealt, slots, extras, strict=True):
+        own = {"blocks": f"{(1 << count) - 1:x}", "digest": digest(records), "extra": extra}
+        head = msgspec.structs.replace(heads[0][0], **times, **own)
+        records |= seal(HEAD_KEY, msgspec.json.encode(head), compressor)
+    return dealt
+
+
+def _compressor() -> zstandard.ZstdCompressor:
+    return zstandard.ZstdCompressor(level=1, write_checksum=True)
 
 
 class _Found(NamedTuple):

@@ -1,0 +1,1 @@
+"""A job spread over `ingest` and `mine` replicas. See docs/scaling.md."""

@@ -1,0 +1,217 @@
+"""What ingest passes to one miner of a range of one input partition, and its bytes.
+
+Every miner gets a batch for every range, with or without events of its own, so it hears each
+partition's time. A batch names its input offsets, so one that is repeated or missing shows.
+"""
+
+import struct
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import msgspec
+import numpy as np
+from crc32c import crc32c
+
+from tidemine.baskets import Baskets, Bytes, Ints, Item, Longs
+from tidemine.errors import InputError, StateError
+from tidemine.events.batch import EVERY_SEGMENT, NO_EVENTS, UNTIMED, Events, Labels
+from tidemine.settings.events import EventSettings
+from tidemine.stream.ports import DeadLetter
+from tidemine.window.layout import FOREVER
+from tidemine.window.state_format import Column, pack, pack_steps, unpack, unpack_steps
+from tidemine.window.vocabulary import distinct, pick
+
+FORMAT = 1
+EVENT, LETTER, TICK = range(3)
+"""Kinds of entry. A tick stands for records that are not the miner's, and only tells the time."""
+
+_MAGIC = b"tidb"
+_ENVELOPE = struct.Struct("<4sIH")
+"""Magic, the checksum of all that follows it, and the format."""
+_CHECKED_FROM = 8
+_LABEL = struct.Struct("<16sIqq")
+_NO_LONGS = np.zeros(0, np.int64)
+
+
+class Label(NamedTuple):
+    layout: bytes
+    partition: int
+    start: int
+    end: int
+    """The range of input offsets, without `end`."""
+
+
+class Batch(NamedTuple):
+    """Its last entry is at the end of its range. One with an empty range has none."""
+
+    label: Label
+    offsets: Longs = _NO_LONGS
+    marks: Longs = _NO_LONGS
+    """For each entry, the latest time from the start of the range up to it."""
+    kinds: Bytes = np.zeros(0, np.uint8)
+    events: Events = NO_EVENTS
+    letters: Sequence[DeadLetter] = ()
+    skipped: int = 0
+    lost: bool = False
+    """Retention deleted the range before it was read."""
+
+    def clip(self, start: int, end: int) -> "Batch":
+        """A part of the range. It must end just after an entry."""
+        low, high = self.offsets.searchsorted([start, end]).tolist()
+        first, last = (np.count_nonzero(self.kinds[:at] == EVENT) for at in (low, high))
+        return Batch(
+            self.label._replace(start=start, end=end),
+            self.offsets[low:high],
+            self.marks[low:high],
+            self.kinds[low:high],
+            self.events.take(np.arange(first, last)),
+            [letter for letter in self.letters if start <= letter.offset < end],
+            self.skipped if end == self.label.end else 0,
+            self.lost,
+        )
+
+
+_Times: TypeAlias = tuple[int, Column]
+"""The first, and steps from it."""
+_Named: TypeAlias = tuple[Column, list[str]]
+
+
+class _Events(msgspec.Struct, array_like=True):
+    lengths: Column
+    items: _Named
+    times: _Times
+    keys: _Named | None
+    segments: _Named | None
+    removals: bytes | None
+
+
+class _Body(msgspec.Struct, array_like=True):
+    offsets: Column
+    marks: _Times
+    kinds: bytes
+    events: _Events | None
+    letters: list[tuple[bytes | None, bytes | None, str]]
+    skipped: int
+    lost: bool
+
+
+_DECODER = msgspec.msgpack.Decoder(_Body)
+
+
+def encode(batch: Batch) -> bytes:
+    body = _Body(
+        pack_steps(batch.offsets, batch.label.start),
+        _pack_times(batch.marks),
+        batch.kinds.tobytes(),
+        _pack_events(batch.events),
+        # A reason may quote text that is not Unicode.
+        [
+            (one.key, one.value, one.reason.encode(errors="replace").decode())
+            for one in batch.letters
+        ],
+        batch.skipped,
+        batch.lost,
+    )
+    return seal(_LABEL.pack(*batch.label) + msgspec.msgpack.encode(body))
+
+
+def seal(content: bytes) -> bytes:
+    checksum = crc32c(content, crc32c(FORMAT.to_bytes(2, "little")))
+    return _ENVELOPE.pack(_MAGIC, checksum, FORMAT) + content
+
+
+def label_of(value: bytes) -> Label:
+    """Checks the bytes, and reads no more than says whether they are wanted."""
+    if len(value) < _ENVELOPE.size + _LABEL.size or not value.startswith(_MAGIC):
+        raise InputError("it was not written by tidemine")
+    _, checksum, version = _ENVELOPE.unpack_from(value)
+    if checksum != crc32c(memoryview(value)[_CHECKED_FROM:]):
+        raise InputError("it fails its checksum")
+    if version > FORMAT:
+        raise StateError(
+            f"an ingest replica writes batches of format {version}, newer than this version of "
+            f"tidemine reads ({FORMAT}): upgrade the mine replicas first"
+        )
+    label = Label(*_LABEL.unpack_from(value, _ENVELOPE.size))
+    if not 0 <= label.start <= label.end < FOREVER:
+        raise InputError("its range of offsets is none")
+    return label
+
+
+def decode(label: Label, value: bytes, settings: EventSettings) -> Batch:
+    """Kernels check no bounds, so all that they rely on is checked here."""
+    try:
+        return _unpack(label, _DECODER.decode(value[_ENVELOPE.size + _LABEL.size :]), settings)
+    except (ValueError, TypeError, OverflowError, StateError, msgspec.DecodeError) as error:
+        raise InputError(f"it is malformed ({error})") from None
+
+
+def _pack_times(times: Longs) -> _Times:
+    first = times.item(0) if len(times) else 0
+    return first, pack_steps(times, first)
+
+
+def _pack_names(codes: Ints, names: Sequence[Item]) -> _Named:
+    """With only the names in use. Codes count from 1, and 0 is every segment."""
+    used, places = distinct(np.append(np.int32(0), codes + 1), len(names) + 1)
+    return pack(places[1:]), pick(names, used[1:] - 1)  # type: ignore[return-value]
+
+
+def _pack_events(events: Events) -> _Events | None:
+    if not len(events) or events.times is None:
+        return None
+    return _Events(
+        pack(np.diff(events.baskets.offsets)),
+        _pack_names(events.baskets.items, events.names),
+        _pack_times(events.times),
+        events.keys and _pack_names(*events.keys),
+        events.segments and _pack_names(*events.segments),
+        None if events.removals is None else events.removals.tobytes(),
+    )
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(what)
+
+
+def _unpack(label: Label, body: _Body, settings: EventSettings) -> Batch:
+    offsets, kinds = unpack_steps(body.offsets, label.start), np.frombuffer(body.kinds, np.uint8)
+    marks = unpack_steps(body.marks[1], body.marks[0])
+    _require(len(offsets) == len(marks) == len(kinds), "entries")
+    ends = (offsets.item(0), offsets.item(-1) + 1) if len(offsets) else (label.start,) * 2
+    _require(label.start <= ends[0] and ends[1] == label.end, "range")
+    _require((offsets[1:] > offsets[:-1]).all(), "offsets")
+    _require(marks.max(initial=0) < FOREVER and kinds.max(initial=0) <= TICK, "marks or kinds")
+    events = _unpack_events(body.events, settings) if body.events else NO_EVENTS
+    _require(len(events) == np.count_nonzero(kinds == EVENT) and body.skipped >= 0, "counts")
+    rejected = zip(offsets[kinds == LETTER].tolist(), body.letters, strict=True)
+    letters = [DeadLetter(label.partition, offset, *letter) for offset, letter in rejected]
+    return Batch(label, offsets, marks, kinds, events, letters, body.skipped, body.lost)
+
+
+def _unpack_names(named: _Named, count: int, least: int = 0) -> Labels:
+    codes, names = unpack(named[0]), named[1]
+    _require(len(codes) == count and all(map(str.strip, names)), "names")
+    _require(least < codes.min(initial=1) and codes.max(initial=0) <= len(names), "codes")
+    return Labels((codes - 1).astype(np.int32), names)
+
+
+def _unpack_events(packed: _Events, settings: EventSettings) -> Events:
+    columns = packed.keys, packed.segments, packed.removals
+    fields = settings.transaction_field, settings.segment_field, settings.id_field
+    _require([one is None for one in columns] == [one is None for one in fields], "columns")
+    lengths, times = unpack(packed.lengths), unpack_steps(packed.times[1], packed.times[0])
+    count = len(lengths)
+    _require(len(times) == count and times.max(initial=0) < FOREVER, "times")
+    _require(lengths.min(initial=0) >= 0 and lengths.max(initial=0) < 2**31, "lengths")
+    offsets = np.zeros(count + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    items = _unpack_names(packed.items, offsets.item(-1))
+    keys = packed.keys and _unpack_names(packed.keys, count)
+    segments = packed.segments and _unpack_names(packed.segments, count, EVERY_SEGMENT)
+    removals = None if packed.removals is None else np.frombuffer(packed.removals, np.uint8) > 0
+    bare = (times == UNTIMED) | (segments.codes == EVERY_SEGMENT if segments else False)
+    _require(removals is None or len(removals) == count, "removals")
+    _require(not (bare if removals is None else bare & ~removals).any(), "times or segments")
+    return Events(Baskets(offsets, items.codes), items.names, times, keys, segments, removals)

@@ -1,0 +1,181 @@
+"""A replica that shares a topic's partitions with others, and works on each in a thread.
+
+A partition has its own terms, so one that fails or moves disturbs no other.
+"""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from threading import Event, Thread
+
+from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.failures import Interrupted, explained
+from tidemine.kafka.options import Options
+from tidemine.kafka.ownership import Membership, member
+from tidemine.kafka.roles.directory import Note, Owners, notes_of
+from tidemine.kafka.roles.layout import Layout, LayoutWatch
+from tidemine.kafka.terms import Terms
+from tidemine.kafka.watchdog import Watchdog
+from tidemine.settings.kafka import RunSettings
+from tidemine.stream.monitor import Monitor, Status
+
+log = logging.getLogger(__name__)
+
+_GLANCE, _SURVEY_SECONDS = 0.1, 1.0
+_BY_PROGRESS = (Status.RUNNING, Status.RESTORING, Status.DISCONNECTED, Status.STARTING)
+
+
+class Seat:
+    """One partition's thread, and its status."""
+
+    def __init__(
+        self,
+        partition: int,
+        membership: Membership,
+        options: Options,
+        stop: Event,
+        work: Callable[["Seat", Cluster], None],
+    ) -> None:
+        self.partition, self._membership, self._stop = partition, membership, stop
+        self.state = (Status.STARTING, "")
+        self.terms = Terms(options, self, stop)
+        self.checked = time.monotonic()
+        self.failure: BaseException | None = None
+        self.retired = False
+        self.thread = Thread(target=self._run, args=[work], name=f"partition-{partition}")
+        self.thread.start()
+
+    def enter(self, status: Status, reason: str = "") -> None:
+        before, self.state = self.state, (status, reason)
+        self.checked = time.monotonic()
+        if self.state != before:
+            level = logging.WARNING if status is Status.DISCONNECTED else logging.INFO
+            log.log(level, "partition %d is %s%s", self.partition, status, reason and f": {reason}")
+
+    def check(self) -> None:
+        self.checked = time.monotonic()
+        if not self._is_wanted():
+            raise Interrupted("the group gave the partition to another replica")
+
+    def watchdog(self) -> Watchdog:
+        return Watchdog(self, self._stop, self.check)
+
+    def _is_wanted(self) -> bool:
+        self.retired = self.retired or not self._membership.holds(self.partition)
+        return not self.retired
+
+    def _run(self, work: Callable[["Seat", Cluster], None]) -> None:
+        try:
+            self.terms.serve(lambda cluster: work(self, cluster), self._is_wanted)
+        except BaseException as error:
+            self.failure = error
+
+
+class Crew(ABC):
+    def __init__(self, settings: RunSettings, monitor: Monitor, stop: Event) -> None:
+        self._settings, self._monitor, self._stop = settings, monitor, stop
+        self._options = Options(settings)
+        self._terms = Terms(self._options, monitor, stop)
+        self._watch = LayoutWatch(settings)
+        self._layout: Layout | None = None
+        """As of the last survey."""
+        self._owners = monitor.jobs.directory = Owners(settings)
+
+    def serve(self) -> None:
+        self._terms.serve(self._term)
+        self._monitor.enter(Status.STOPPING)
+
+    @abstractmethod
+    def _prepare(self, cluster: Cluster) -> tuple[str, str, str]:
+        """The group to join, the topic that it shares, and the terms that its members agree on."""
+
+    @abstractmethod
+    def _work(self, seat: Seat, cluster: Cluster) -> None:
+        """One term on one partition."""
+
+    @abstractmethod
+    def _surveyed(self, cluster: Cluster, layout: Layout, notes: dict[int, Note]) -> None:
+        """Hears how the whole job stands, about once a second."""
+
+    def _await_layout(self, seat: Seat, cluster: Cluster) -> Layout | None:
+        """None if the replica is stopped first."""
+        while (layout := self._watch.current(cluster, seat.check)) is None:
+            seat.enter(Status.STARTING, "waiting for a mine replica to lay the job out")
+            seat.check()
+            if self._stop.wait(5 * _GLANCE):
+                return None
+        layout.require_fit(cluster, self._settings)
+        return layout
+
+    def _term(self, cluster: Cluster) -> None:
+        cluster.topic(self._settings.input_topic)
+        seats: dict[int, Seat] = {}
+        with member(self._options, *self._prepare(cluster)) as membership:
+            try:
+                self._oversee(cluster, membership, seats)
+            finally:
+                # On a stop they commit what they have read, and must keep their partitions for it.
+                for seat in seats.values():
+                    seat.retired |= not self._stop.is_set()
+                for seat in seats.values():
+                    while seat.thread.is_alive():
+                        membership.keep_alive()
+                        seat.thread.join(_GLANCE)
+        _raise_failures(seats)
+
+    def _oversee(self, cluster: Cluster, membership: Membership, seats: dict[int, Seat]) -> None:
+        due, trouble = 0.0, ""
+        while not self._stop.wait(_GLANCE):
+            membership.check()
+            _raise_failures(seats)
+            for partition, seat in list(seats.items()):
+                if not seat.thread.is_alive() and not seat.failure:
+                    del seats[partition]
+                elif time.monotonic() - seat.checked > self._options.seconds(
+                    "max_poll_interval_ms"
+                ):
+                    raise Interrupted("made no progress within max_poll_interval_ms")
+            for partition in membership.held - seats.keys():
+                seats[partition] = Seat(
+                    partition, membership, self._options, self._stop, self._work
+                )
+            if time.monotonic() > due:
+                trouble, due = self._survey(cluster), time.monotonic() + _SURVEY_SECONDS
+            self._report(membership, [s.state for s in seats.values() if not s.retired], trouble)
+
+    def _survey(self, cluster: Cluster) -> str:
+        """What went wrong, if anything. An outage must not cost the windows."""
+        try:
+            with explained():
+                self._layout = layout = self._watch.current(cluster, settled=False)
+                if layout:
+                    self._owners.update(
+                        layout.partitions, notes := notes_of(cluster, self._settings)
+                    )
+                    self._surveyed(cluster, layout, notes)
+        except Interrupted as error:
+            return str(error)
+        return ""
+
+    def _report(
+        self, membership: Membership, states: list[tuple[Status, str]], trouble: str
+    ) -> None:
+        """A replica is as well as its best partition, so that it stays ready while others move."""
+        if states:
+            state = min(states, key=lambda state: _BY_PROGRESS.index(state[0]))
+        elif trouble:
+            state = Status.DISCONNECTED, trouble
+        elif membership.joined.is_set():
+            state = Status.STANDBY, ""
+        else:
+            state = Status.STARTING, "waiting for the consumer group"
+        if state[0] in (Status.RUNNING, Status.STANDBY):
+            self._terms.succeeded()
+        self._monitor.enter(*state)
+
+
+def _raise_failures(seats: dict[int, Seat]) -> None:
+    for seat in seats.values():
+        if seat.failure:
+            raise seat.failure

@@ -1,0 +1,100 @@
+"""Decodes a range of one input partition, and cuts it into a batch for each miner."""
+
+import time
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.events.batch import EVERY_SEGMENT, UNTIMED
+from tidemine.events.decoder import Decoder
+from tidemine.kafka.backlog import dead_letter
+from tidemine.kafka.batches import Run, joined
+from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.roles.batch import EVENT, LETTER, TICK, Batch, Label, encode
+from tidemine.kafka.roles.layout import FIRST, Layout, partition_of
+from tidemine.kafka.source import first_kept
+from tidemine.settings.kafka import RunSettings
+from tidemine.window.layout import FOREVER
+
+_UNHEARD = 255
+
+
+class Cut(NamedTuple):
+    batches: list[Batch]
+    """One for each miner that was asked for, or none if the partition had nothing new."""
+    records: int
+    lag: int
+
+
+class Cutter:
+    """For one thread at a time."""
+
+    def __init__(self, cluster: Cluster, settings: RunSettings, layout: Layout) -> None:
+        self._cluster, self._topic, self._layout = cluster, settings.input_topic, layout
+        self._decoder = Decoder(settings)
+
+    def read(
+        self, partition: int, start: int, miners: Iterable[int], wait: float, end: int = FOREVER
+    ) -> Cut:
+        """One fetch's worth from `start`, and nothing from `end` on."""
+        cluster, topic = self._cluster, self._topic
+        fetched = cluster.fetch(topic, {partition: start}, wait)[partition]
+        reached = fetched.run.position if fetched else first_kept(cluster, topic, partition, start)
+        label = Label(self._layout.id.bytes, partition, start, min(reached, end))
+        if fetched is None:
+            tick = np.array([label.end - 1]), np.array([UNTIMED]), np.array([TICK], np.uint8)
+            return Cut([Batch(label, *tick, lost=True) for _ in miners if reached > start], 0, 0)
+        run = fetched.run.before(label.end)
+        batches = list(self.cut(label, run, miners)) if reached > start else []
+        return Cut(batches, len(run.offsets), max(fetched.stable_end - label.end, 0))
+
+    def cut(self, label: Label, run: Run, miners: Iterable[int]) -> Iterator[Batch]:
+        """The first miner also gets what is no event, so that each is told once."""
+        events, rows, rejected, skipped = self._decoder.decode(
+            joined([run]), time.time_ns() // 1000
+        )
+        # The range may end in a transaction's marker, or in records that compaction removed.
+        offsets = np.append(run.offsets[run.offsets < label.end - 1], label.end - 1)
+        marks = np.full(len(offsets), UNTIMED)
+        marks[rows] = events.times
+        np.maximum.accumulate(marks, out=marks)
+        # The first time may be the job's first *now*, and the last is the partition's from here.
+        ticks = np.full(len(offsets), _UNHEARD, np.uint8)
+        ticks[(marks > UNTIMED).argmax()] = ticks[-1] = TICK
+        owners = np.full(len(events), FIRST)
+        if events.segments:
+            count = self._layout.partitions
+            named = [partition_of(str(name), count) for name in events.segments.names]
+            owners = np.array([*named, EVERY_SEGMENT])[events.segments.codes]
+        for miner in miners:
+            own, kinds = np.flatnonzero((owners == miner) | (owners == EVERY_SEGMENT)), ticks.copy()
+            kinds[rows[own]] = EVENT
+            unread = rejected if miner == FIRST else []
+            kinds[[row for row, _ in unread]] = LETTER
+            heard = kinds != _UNHEARD
+            yield Batch(
+                label,
+                offsets[heard],
+                marks[heard],
+                kinds[heard],
+                events if len(own) == len(events) else events.take(own),
+                [dead_letter(label.partition, run, *each) for each in unread],
+                skipped if miner == FIRST else 0,
+            )
+
+
+def encoded(batch: Batch, room: int) -> Iterator[bytes]:
+    """In pieces of at most `room` bytes.
+
+    An entry that is too large by itself is left out, and the miner reads that gap from the input.
+    """
+    label = batch.label
+    if len(value := encode(batch)) <= room:
+        yield value
+    elif len(batch.offsets) == 1:
+        yield encode(Batch(label._replace(start=label.end)))
+    else:
+        middle = batch.offsets.item(len(batch.offsets) // 2 - 1) + 1
+        yield from encoded(batch.clip(label.start, middle), room)
+        yield from encoded(batch.clip(middle, label.end), room)

@@ -1,0 +1,82 @@
+"""`run --role ingest`: decodes input partitions, and passes them on to the miners as batches.
+
+Its only state is its group's offsets. Miners drop what they have had, so offsets that are old or
+gone cost time and nothing else. Each input partition has its own transactional id, so that a new
+owner at once ends a transaction that a frozen one left open, which would hold every miner up.
+"""
+
+from tidemine.kafka import topics
+from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.roles.crew import Crew, Seat
+from tidemine.kafka.roles.cutting import Cut, Cutter, encoded
+from tidemine.kafka.roles.directory import Note
+from tidemine.kafka.roles.layout import Layout, gone
+from tidemine.kafka.sink import Outgoing, Writer, writing
+from tidemine.stream.monitor import Status
+
+_WAITS = 0.02, 0.25
+"""The least and most time for which records gather: a quarter of a flush, between these."""
+
+
+class IngestReplica(Crew):
+    def _prepare(self, cluster: Cluster) -> tuple[str, str, str]:
+        settings = self._settings
+        # Before joining, so that a replica with the wrong settings takes no partition from others.
+        if layout := self._watch.current(cluster, settled=False):
+            self._surveyed(cluster, layout, {})
+        return settings.ingest_group, settings.input_topic, "ingest"
+
+    def _surveyed(self, cluster: Cluster, layout: Layout, notes: dict[int, Note]) -> None:
+        layout.require_fit(cluster, self._settings)
+        layout.require_same_limits(self._settings)
+
+    def _work(self, seat: Seat, cluster: Cluster) -> None:
+        settings, partition = self._settings, seat.partition
+        if (layout := self._await_layout(seat, cluster)) is None:
+            return
+        layout.require_same_limits(settings)
+        room = topics.room_in(cluster, settings.batches_topic)
+        cutter, miners = Cutter(cluster, settings, layout), range(layout.partitions)
+        wait = min(max(settings.flush_interval.total_seconds() / 4, _WAITS[0]), _WAITS[1])
+        try:
+            with writing(
+                self._options, settings.ingest_group, seat.watchdog(), partition
+            ) as writer:
+                position, lag = self._resume(cluster, layout, partition), 1
+                seat.enter(Status.RUNNING)
+                while not self._stop.is_set():
+                    seat.check()
+                    self._require_current(cluster, layout)
+                    cut = cutter.read(partition, position, miners, 0 if lag else wait)
+                    size, lag = self._commit(writer, cut, room), cut.lag
+                    position = cut.batches[0].label.end if cut.batches else position
+                    self._monitor.relayed(partition, cut.records, size, lag)
+                    seat.terms.succeeded()
+        finally:
+            self._monitor.released(partition)
+
+    def _require_current(self, cluster: Cluster, layout: Layout) -> None:
+        if self._layout != layout and self._watch.current(cluster, settled=False) != layout:
+            raise gone()
+        layout.require_same_topic(cluster, self._settings)
+
+    def _resume(self, cluster: Cluster, layout: Layout, partition: int) -> int:
+        group, where = self._settings.ingest_group, (self._settings.input_topic, partition)
+        committed = cluster.admin.list_group_offsets(group)[group].get(where)
+        if committed and committed.metadata == layout.id.hex:
+            return int(committed.offset)
+        return layout.offsets.get(partition, 0)
+
+    def _commit(self, writer: Writer, cut: Cut, room: int) -> int:
+        """Returns the bytes written."""
+        if not cut.batches:
+            return 0
+        settings, (layout, partition, _, end) = self._settings, cut.batches[0].label
+        records = [
+            Outgoing(settings.batches_topic, b"%d" % partition, value, partition=miner)
+            for miner, batch in enumerate(cut.batches)
+            for value in encoded(batch, room)
+        ]
+        offsets = {(settings.input_topic, partition): (end, layout.hex())}
+        writer.write(records, settings.ingest_group, offsets)
+        return sum(len(record.value or b"") for record in records)

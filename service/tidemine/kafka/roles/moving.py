@@ -1,0 +1,197 @@
+"""Moves a job's windows from one process to roles, and back.
+
+Each move is one transaction of the job's first transactional id, so the windows are always in
+exactly one place: the state topic, or the partitions of the miners' state.
+"""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from uuid import uuid4
+
+import msgspec
+
+from tidemine.kafka.cluster import LATEST, Cluster
+from tidemine.kafka.failures import Interrupted
+from tidemine.kafka.roles.directory import Note
+from tidemine.kafka.roles.layout import (
+    BOOKMARK_KEY,
+    FIRST,
+    LAYOUT_KEY,
+    Bookmark,
+    Layout,
+    parse,
+    partition_of,
+    recorded,
+)
+from tidemine.kafka.roles.share import Share, stored_share
+from tidemine.kafka.sink import Outgoing, Writer, writing
+from tidemine.kafka.source import starting_offsets
+from tidemine.kafka.state import live_records
+from tidemine.kafka.terms import inherit
+from tidemine.kafka.watchdog import Watchdog
+from tidemine.settings.kafka import JobTopics, RunSettings
+from tidemine.stream.checkpoint import Checkpoint, describe, window_options
+from tidemine.stream.loop import run_loop
+from tidemine.stream.ports import SystemClock
+from tidemine.window.state import regroup, restore
+
+log = logging.getLogger(__name__)
+
+
+def lay_out(cluster: Cluster, settings: RunSettings, watchdog: Watchdog, partitions: int) -> None:
+    """Put the job on roles, or bring the record of its layout up to date."""
+    with writing(cluster.options, settings.state_topic, watchdog) as writer:
+        records, first = inherit(cluster, settings, watchdog.check)
+        if LAYOUT_KEY not in records:
+            _spread(cluster, settings, writer, watchdog, records, first, partitions)
+            return
+        layout = parse(records[LAYOUT_KEY], Layout)
+        layout.require_fit(cluster, settings)
+        layout = layout.with_(settings=recorded(settings), closed=False)
+        writer.write([*first, _record_of(layout, settings)])
+
+
+def gather(
+    cluster: Cluster,
+    settings: RunSettings,
+    writer: Writer,
+    watchdog: Watchdog,
+    records: Mapping[bytes, bytes],
+    room: int,
+) -> dict[bytes, bytes]:
+    """Bring a job back to the state topic, whose `records` hold its layout. Gives the new ones."""
+    layout, topic = parse(records[LAYOUT_KEY], Layout), settings.mine_state_topic
+    layout.require_fit(cluster, settings)
+    log.info("gathering the windows of %d partitions in one process", layout.partitions)
+    writer.write([_record_of(layout.with_(closed=True), settings)])
+    states, offsets = _levelled(cluster, settings, layout, watchdog, room)
+    joined = _joined(states, offsets) if any(states) else _unread(settings, offsets)
+    outgoing = [*_replacing(settings.state_topic, 0, records, joined)]
+    for partition, state in enumerate(states):
+        outgoing += _replacing(topic, partition, {BOOKMARK_KEY: b"", **state}, {})
+    writer.write(outgoing)
+    return joined
+
+
+def _levelled(
+    cluster: Cluster, settings: RunSettings, layout: Layout, watchdog: Watchdog, room: int
+) -> tuple[list[dict[bytes, bytes]], dict[int, int]]:
+    """Fences the miners, and gives their states as of the same offsets.
+
+    Where they stopped in different places, each is run on to where the input now ends. No earlier
+    place is known that all of them would have passed through.
+    """
+    topic, partitions = settings.mine_state_topic, range(layout.partitions)
+
+    def state_of(partition: int) -> dict[bytes, bytes]:
+        return stored_share(cluster, topic, layout, partition, watchdog.check)[0]
+
+    for partition in partitions:
+        with writing(cluster.options, topic, watchdog, partition):
+            pass
+    states = list(map(state_of, partitions))
+    reached = [
+        layout.offsets | (Checkpoint.load(each) or Checkpoint({})).offsets for each in states
+    ]
+    if all(offsets == reached[FIRST] for offsets in reached):
+        return states, reached[FIRST]
+    ends = _highest([cluster.offsets(settings.input_topic, LATEST), *reached])
+    for partition in partitions:
+        with writing(cluster.options, topic, watchdog, partition) as writer:
+            share = Share(cluster, settings, layout, partition, writer, watchdog, room, until=ends)
+            run_loop(share.job, share.source, share, SystemClock(), watchdog.stop)
+        if watchdog.stop.is_set():
+            raise Interrupted("gave up gathering the windows, to stop")
+    return list(map(state_of, partitions)), ends
+
+
+def leftovers(cluster: Cluster, job: JobTopics, watchdog: Watchdog) -> Iterator[Outgoing]:
+    """Fences every miner, and gives tombstones for all that they have stored."""
+    found = cluster.describe(topic := job.mine_state_topic)
+    for partition in found.leaders if found else ():
+        with writing(cluster.options, topic, watchdog, partition):
+            records = live_records(cluster, topic, True, watchdog.check, partition)
+        yield from _replacing(topic, partition, records, {})
+
+
+def _spread(
+    cluster: Cluster,
+    settings: RunSettings,
+    writer: Writer,
+    watchdog: Watchdog,
+    records: Mapping[bytes, bytes],
+    first: list[Outgoing],
+    count: int,
+) -> None:
+    topic, batches = settings.input_topic, settings.batches_topic
+    states: list[dict[bytes, bytes]] = [{} for _ in range(count)]
+    held = [0] * count
+    if checkpoint := Checkpoint.load(records):
+        checkpoint.require_same_meaning(recorded(settings))
+        log.info("dividing the windows among %d partitions", count)
+        parts = _divided(checkpoint, count)
+        states = regroup([records], [part.dump() for part in parts], _placing(count))
+        held = [len(part.segments) for part in parts]
+    offsets = (checkpoint and checkpoint.offsets) or starting_offsets(
+        cluster, topic, settings.start
+    )
+    layout = Layout(uuid4(), count, cluster.topic(topic).id, offsets, recorded(settings))
+    outgoing = [*leftovers(cluster, settings, watchdog), *first, _record_of(layout, settings)]
+    outgoing += _replacing(settings.state_topic, 0, records, {})
+    notes: dict[tuple[str, int], tuple[int, str]] = {}
+    for partition, position in cluster.offsets(batches, LATEST).items():
+        bookmark = msgspec.json.encode(Bookmark(layout.id, cluster.topic(batches).id, position))
+        state = states[partition] | {BOOKMARK_KEY: bookmark}
+        outgoing += _replacing(settings.mine_state_topic, partition, {}, state)
+        notes |= Note(settings.results_topic, held[partition]).at(settings, partition, position)
+    writer.write(outgoing, settings.name, notes)
+
+
+def _placing(count: int) -> Callable[[str | None], int]:
+    return lambda segment: partition_of(segment, count)
+
+
+def _divided(checkpoint: Checkpoint, count: int) -> list[Checkpoint]:
+    """Each goes on from the same flush number, so no segment's number ever falls."""
+    parts = [replace(checkpoint, segments={}) for _ in range(count)]
+    for segment, last in checkpoint.segments.items():
+        parts[partition_of(segment, count)].segments[segment] = last
+    return parts
+
+
+def _joined(states: Sequence[Mapping[bytes, bytes]], offsets: dict[int, int]) -> dict[bytes, bytes]:
+    parts = [part for state in states if (part := Checkpoint.load(state))]
+    whole = replace(
+        parts[FIRST],
+        flush=max(part.flush for part in parts),
+        offsets=offsets,
+        marks=_highest([part.marks for part in parts]),
+        proven=any(part.proven for part in parts),
+        lost=max(part.lost for part in parts),
+        segments={name: last for part in parts for name, last in part.segments.items()},
+    )
+    return regroup(states, [whole.dump()], _placing(1))[0]
+
+
+def _unread(settings: RunSettings, offsets: dict[int, int]) -> dict[bytes, bytes]:
+    """The state of a job that has committed nothing but its start."""
+    checkpoint = Checkpoint(describe(settings, settings.input_topic), offsets=offsets)
+    journal = restore({}, settings, **window_options(settings)).journal
+    return {key: value for key, value in journal.records(checkpoint.dump()) if value}
+
+
+def _highest(maps: Sequence[Mapping[int, int]]) -> dict[int, int]:
+    keys = sorted({key for each in maps for key in each})
+    return {key: max(each[key] for each in maps if key in each) for key in keys}
+
+
+def _record_of(layout: Layout, job: JobTopics) -> Outgoing:
+    return Outgoing(job.state_topic, LAYOUT_KEY, msgspec.json.encode(layout))
+
+
+def _replacing(
+    topic: str, partition: int, old: Mapping[bytes, bytes], new: Mapping[bytes, bytes]
+) -> Iterator[Outgoing]:
+    for key, value in (dict.fromkeys(old) | dict(new)).items():
+        yield Outgoing(topic, key, value, partition=partition)

@@ -1,0 +1,265 @@
+"""Reads one partition of the batches as the stream that one process would make of the input.
+
+Order follows from the input alone, and from no word of an ingest replica: the miner asks the broker
+where the input ends. A record passes a partition only if that had no backlog at a moment when the
+record was already there, and time passes only while all of the input has been heard.
+"""
+
+import logging
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tidemine.baskets import Longs
+from tidemine.errors import InputError
+from tidemine.events.batch import UNTIMED, concat
+from tidemine.kafka.backlog import REJECTED, SKIPPED, dead_letter
+from tidemine.kafka.batches import Run
+from tidemine.kafka.cluster import EARLIEST, LATEST, Cluster
+from tidemine.kafka.merge import Lane, release
+from tidemine.kafka.roles.batch import EVENT, LETTER, Batch, decode, label_of
+from tidemine.kafka.roles.cutting import Cutter
+from tidemine.kafka.roles.layout import Bookmark, Layout
+from tidemine.kafka.source import MergingSource
+from tidemine.kafka.watchdog import Watchdog
+from tidemine.settings.kafka import RunSettings
+from tidemine.stream.ports import DeadLetter, Intake
+
+log = logging.getLogger(__name__)
+
+_ENTRY_BYTES = 8
+"""With the bytes of its items, what an entry is taken to weigh."""
+
+
+class _Held(NamedTuple):
+    """A batch that is still in its lane."""
+
+    end: int
+    offset: int
+    """Its own, among the batches."""
+    skipped: int
+    lost: int
+
+
+@dataclass(slots=True)
+class _Trail:
+    """How far one input partition has been followed through the batches.
+
+    The batches of all partitions share a log, and a stalled ingest replica may leave its own any
+    way behind. So those of a lane that is full are passed over, and fetched again later.
+    """
+
+    cursor: int
+    """The next offset of the batches to look at."""
+    gap: int = 0
+    """Up to this offset the input itself is read, since batches are missing."""
+    held: deque[_Held] = field(default_factory=deque)
+
+
+class BatchSource(MergingSource):
+    def __init__(
+        self,
+        cluster: Cluster,
+        settings: RunSettings,
+        layout: Layout,
+        miner: int,
+        watchdog: Watchdog,
+        bookmark: Bookmark,
+        offsets: Mapping[int, int],
+        marks: Mapping[int, int],
+    ) -> None:
+        super().__init__(cluster, settings.input_topic, watchdog, offsets, marks)
+        self._settings, self._layout, self._miner = settings, layout, miner
+        self._start = offsets
+        self._cutter = Cutter(cluster, settings, layout)
+        self._batches_id = bookmark.topic_id
+        self._frontier, self._batches_end = bookmark.position, 0
+        self._trails = {p: _Trail(bookmark.position) for p in offsets}
+        for partition, gap in bookmark.gaps.items():
+            self._trail(partition).gap = gap
+        self._taken: dict[int, list[Batch]] = {}
+        self._cut: dict[int, int] = {}
+        """Where the input ended at one moment. It stays until all before it has been released."""
+        self._heard: tuple[int, int] | None = None
+        self._originals: dict[int, tuple[int, Run]] = {}
+
+    def bookmark(self) -> Bookmark:
+        """As of the last read."""
+        trails, lanes = self._trails, self._lanes
+        needed = (trail.held[0].offset if trail.held else trail.cursor for trail in trails.values())
+        gaps = {p: trail.gap for p, trail in trails.items() if trail.gap > (lanes[p].passed or 0)}
+        return Bookmark(self._layout.id, self._batches_id, min(needed), gaps)
+
+    def read(self, limit: int, timeout: float) -> Intake | None:
+        self._originals.clear()
+        intake, skipped, lost = self._intake(limit, timeout), 0, 0
+        # Up to a lane's next entry lie other miners' records, whose times have not been heard yet.
+        offsets = {p: lane.passed or self._start.get(p, 0) for p, lane in self._lanes.items()}
+        for partition, trail in self._trails.items():
+            while trail.held and trail.held[0].end <= offsets[partition]:
+                done = trail.held.popleft()
+                skipped, lost = skipped + done.skipped, lost + done.lost
+        return replace(intake, offsets=offsets, skipped=skipped, lost=lost, heard=self._heard)
+
+    def _release(self, limit: int) -> Longs:
+        lanes, self._heard = self._lanes, None
+        if not self._ends:
+            return np.empty(0, np.int64)
+        if all(lanes[p].offset >= end for p, end in self._cut.items()):
+            self._cut = dict(self._ends)
+        firsts = {p: (lane.offset, lane.first_time) for p, lane in lanes.items()}
+        if not len(tickets := release(lanes, lanes.keys(), limit)):
+            backlogged = [p for p, end in self._cut.items() if lanes[p].position < end]
+            tickets = release(lanes, backlogged, limit, self._cut)
+        moved = [p for p, lane in lanes.items() if lane.offset > firsts[p][0]]
+        if timed := [p for p in moved if lanes[p].mark > UNTIMED]:
+            self._heard = min(firsts[p][1] for p in timed), max(lanes[p].mark for p in timed)
+        return tickets
+
+    def _round(self, wait: float) -> bool:
+        try:
+            self._follow_topic()
+            if not self._read_gaps():
+                self._read_batches(wait)
+        finally:
+            self._hold()
+        self._ends = self._cluster.offsets(self._topic, LATEST)
+        for partition in self._ends:
+            self._trail(partition)
+        # An open transaction may be hiding events, so time does not pass while there is one.
+        return self._has_released(self._ends) and self._has_released(
+            self._cluster.offsets(self._topic, LATEST, committed=False)
+        )
+
+    def _has_released(self, ends: Mapping[int, int]) -> bool:
+        return all(p in self._lanes and self._lanes[p].offset >= end for p, end in ends.items())
+
+    def _trail(self, partition: int) -> _Trail:
+        if partition not in self._trails:
+            self._lanes.setdefault(partition, Lane(0))
+            self._trails[partition] = _Trail(self._frontier)
+        return self._trails[partition]
+
+    def _hungry(self) -> list[int]:
+        """The lanes that are under half full."""
+        room = self._cluster.share(len(self._lanes))
+        return [p for p, lane in self._lanes.items() if not len(lane) or 2 * lane.size < room]
+
+    def _read_gaps(self) -> bool:
+        gaps = {p: self._trail(p).gap for p in self._hungry()}
+        gaps = {p: gap for p, gap in gaps.items() if gap > self._lanes[p].position}
+        for partition, gap in gaps.items():
+            start = self._lanes[partition].position
+            for batch in self._cutter.read(partition, start, [self._miner], 0, gap).batches:
+                self._take(batch, self._trails[partition].cursor)
+        return bool(gaps)
+
+    def _read_batches(self, wait: float) -> None:
+        cluster, topic, miner = self._cluster, self._settings.batches_topic, self._miner
+        start = min((self._trails[p].cursor for p in self._hungry()), default=self._frontier)
+        fetched = cluster.fetch(topic, {miner: start}, 0 if start < self._batches_end else wait)
+        if (answer := fetched[miner]) is None or cluster.topic(topic).id != self._batches_id:
+            log.warning("batches of %s were deleted unread: decoding the input here instead", topic)
+            first = cluster.offsets(topic, EARLIEST)[miner]
+            self._open_gaps()
+            self._batches_id, self._frontier = cluster.topic(topic).id, first
+            for trail in self._trails.values():
+                trail.cursor = first
+                trail.held = deque(held._replace(offset=first) for held in trail.held)
+            return
+        run, self._batches_end = answer.run, answer.stable_end
+        passed = {p for p, trail in self._trails.items() if trail.cursor < start}
+        for row, offset in enumerate(run.offsets.tolist()):
+            try:
+                self._offer(run.values.at(row) or b"", offset, passed)
+            except InputError as error:
+                where = f"offset {offset} of partition {miner} of {topic}"
+                log.warning("skipping %s, and decoding the input here instead: %s", where, error)
+                self._open_gaps()
+        self._frontier = max(self._frontier, run.position)
+        for partition in self._trails.keys() - passed:
+            self._trails[partition].cursor = max(self._trails[partition].cursor, run.position)
+
+    def _offer(self, value: bytes, offset: int, passed: set[int]) -> None:
+        """Take a batch if it is the next of its lane. `passed` lanes take no more of this fetch."""
+        label = label_of(value)
+        if label.layout != self._layout.id.bytes or label.partition in passed:
+            return
+        trail, lane = self._trail(label.partition), self._lanes[label.partition]
+        if offset < trail.cursor or label.end <= lane.position:
+            return
+        if label.start > lane.position:
+            trail.gap = max(trail.gap, label.start)
+        elif lane.size < self._cluster.share(len(self._lanes)):
+            batch, repeats = decode(label, value, self._settings), label.start < lane.position
+            self._take(batch.clip(lane.position, label.end) if repeats else batch, offset)
+            return
+        trail.cursor = offset
+        passed.add(label.partition)
+
+    def _open_gaps(self) -> None:
+        """Whatever the missing batches held is in the input by now."""
+        for partition, end in self._cluster.offsets(self._topic, LATEST).items():
+            self._trail(partition).gap = end
+
+    def _take(self, batch: Batch, offset: int) -> None:
+        _, partition, start, end = batch.label
+        lane = self._lanes[partition]
+        lane.position = end
+        lane.size += _ENTRY_BYTES * len(batch.offsets) + batch.events.baskets.items.nbytes
+        lane.size += sum(len(letter.value or b"") for letter in batch.letters)
+        lost = end - start if batch.lost else 0
+        self._trails[partition].held.append(_Held(end, offset, batch.skipped, lost))
+        self._taken.setdefault(partition, []).append(batch)
+
+    def _hold(self) -> None:
+        """Queue all that a round took at once, since a quiet topic has many tiny batches."""
+        taken, self._taken = self._taken, {}
+        for partition, batches in taken.items():
+            columns = zip(
+                *((each.offsets, each.marks, each.kinds) for each in batches), strict=True
+            )
+            offsets, marks, kinds = map(np.concatenate, columns)
+            lane, is_event = self._lanes[partition], kinds == EVENT
+            marks = lane.marks_for(marks)
+            events = replace(concat([each.events for each in batches]), marks=marks[is_event])
+            fates = np.where(is_event, is_event.cumsum() - 1, SKIPPED)
+            fates[kinds == LETTER] = REJECTED
+            letters = {letter.offset: letter for each in batches for letter in each.letters}
+            letter_of = partial(self._letter, partition, offsets, letters)
+            lane.hold(offsets, marks, self._backlog.file(events, fates, letter_of), 0)
+
+    def _letter(
+        self, partition: int, offsets: Longs, letters: dict[int, DeadLetter], row: int, reason: str
+    ) -> DeadLetter:
+        """An event that the window refuses came without its record, which the input still has."""
+        offset = offsets.item(row)
+        if offset in letters:
+            return letters[offset]
+        start, run = self._originals.get(partition, (0, None))
+        if run is None or not start <= offset < run.position:
+            fetched = self._cluster.fetch(self._topic, {partition: offset}, 0)[partition]
+            if run := fetched and fetched.run:
+                self._originals[partition] = offset, run
+        if run and offset in run.offsets[(at := int(run.offsets.searchsorted(offset))) : at + 1]:
+            return dead_letter(partition, run, at, reason)
+        return DeadLetter(partition, offset, None, None, f"{reason} (the record has been deleted)")
+
+
+class LevellingSource(BatchSource):
+    """Reads the input itself up to the bookmark's gaps, and ends there."""
+
+    def read(self, limit: int, timeout: float) -> Intake | None:
+        self._ends = {p: max(trail.gap, self._lanes[p].offset) for p, trail in self._trails.items()}
+        return None if self._has_released(self._ends) else super().read(limit, timeout)
+
+    def _round(self, wait: float) -> bool:
+        try:
+            self._read_gaps()
+        finally:
+            self._hold()
+        return False
