@@ -1,7 +1,10 @@
 """Ranks the items that have become common enough, and deals the change out to their roots."""
 
+import numpy as np
+
 from tidemine.jit import in_place_kernel, step
 from tidemine.mining.arrays import Codes
+from tidemine.mining.bits import popcount
 from tidemine.mining.closed.tree import (
     DONE,
     NO_ROOM,
@@ -15,11 +18,20 @@ from tidemine.mining.closed.tree import (
     set_cell,
     widen,
 )
-from tidemine.mining.lanes import EVERY_LANE, LANES, load, where_equal
+from tidemine.mining.lanes import (
+    EVERY_LANE,
+    LANES,
+    load,
+    spread,
+    store,
+    where_at_least,
+    where_equal,
+)
 from tidemine.mining.sorting import sort
 from tidemine.mining.store import Index, transaction
 
 _ANCHOR_CELLS = 7 * LANES
+_SHORT = 4 * LANES
 
 
 @in_place_kernel
@@ -64,20 +76,37 @@ def _write_ranks(index: Index, tree: Tree, results: Results, changes: Changes, s
     """
     end = tree.state[0].first_added = 0
     for slot in slots:
-        start = end = end + 1
+        length, is_removed = 0, not index.alive[slot]
         for item in transaction(index, slot):
-            changes.ranks[end] = tree.rank_of[item]
-            end += tree.rank_of[item] != UNRANKED
-        changes.ranks[start - 1] = end - start
-        sort(changes.ranks[start:end])
-        for rank in changes.ranks[start:end]:
-            changes.due[rank] += 2
-        if not index.alive[slot]:
+            rank = changes.marks[length] = tree.rank_of[item]
+            length += rank != UNRANKED
+            if is_removed and index.by_item[item].count == 0:
+                results.label_of[item] = NONE
+        changes.ranks[end] = length
+        _write_sorted(changes, length, changes.ranks[end + 1 :])
+        end += 1 + length
+        if is_removed:
             tree.state[0].first_added = end
-            for rank in changes.ranks[start:end]:
-                if index.by_item[tree.roots[rank].item].count == 0:
-                    results.label_of[tree.roots[rank].item] = NONE
     return end
+
+
+@step
+def _write_sorted(changes: Changes, length: int, ranks: Codes) -> None:
+    """Sort the first marks into `ranks`, and count them in `due`.
+
+    Ranks are distinct, so a few are placed by counting the lower ones, with no branch to foresee.
+    """
+    marks = changes.marks
+    for run in range(0, _SHORT, LANES):
+        store(marks, length + run, spread(UNRANKED))
+    for k, rank in enumerate(marks[:length]):
+        higher = 0
+        for run in range(0, _SHORT, LANES):
+            higher |= where_at_least(load(marks, run), rank) << run
+        ranks[_SHORT - popcount(np.uint64(higher)) if length <= _SHORT else k] = rank
+        changes.due[rank] += 2
+    if length > _SHORT:
+        sort(ranks[:length])
 
 
 @step

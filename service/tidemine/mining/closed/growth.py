@@ -6,6 +6,7 @@ as they get the same calls, and between `find_pairs` and `search` they exchange 
 
 from collections.abc import Sequence
 from math import isqrt
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +17,14 @@ from tidemine.mining.closed.changes import deal
 from tidemine.mining.closed.pairs import find_partners
 from tidemine.mining.closed.search import search
 from tidemine.mining.closed.sketch import Sketch
-from tidemine.mining.closed.tree import DONE, NO_ROOM, make_room, plant
+from tidemine.mining.closed.tree import DONE, NO_ROOM, SIZES, make_room, plant
 from tidemine.mining.store import Index, Store
 from tidemine.mining.table import Table
 
 _CELLS_A_RESULT = 64
 _SPARE_CELLS = 1 << 24
+_TABLE_SIZES = itemgetter(*map((SIZES.names or ()).index, ("results", "entries", "labels")))
+"""NumPy's fields are slow to read one by one, and a small flush takes only microseconds."""
 
 
 def most_cells(limit: int) -> int:
@@ -86,8 +89,8 @@ class GrowingTree:
             self._take_share()
         elif len(index.by_item) > len(self.parts.tree.rank_of):
             self._make_room()
-        state["forced"], state["surveyed"] = min_count < self.min_count, self.used["ranks"]
         if min_count != self.min_count:
+            state["forced"] = min_count < self.min_count
             state["min_count"], state["keep"] = min_count, min_count - isqrt(min_count) // 2
             self.min_count = min_count
         if is_crowded or not self._sketch.cover(min_count):
@@ -116,11 +119,12 @@ class GrowingTree:
         return outcome == DONE
 
     def table(self, names: Sequence[Item]) -> Table:
-        results, used = self.parts.results, self.used
-        rows, item_ids = used["results"], results.labelled[: used["labels"]]
+        results = self.parts.results
+        rows, entries, labels = _TABLE_SIZES(self.parts.tree.used.item(0))
+        item_ids = results.labelled[:labels]
         if len(item_ids) > len(self._names):
             self._names += [names[i] for i in item_ids[len(self._names) :].tolist()]
-        itemsets = Baskets(results.starts[: rows + 1], results.entries[: used["entries"]])
+        itemsets = Baskets(results.starts[: rows + 1], results.entries[:entries])
         counts, extension_counts = results.counts[:rows], results.extension_counts[:rows]
         return Table(itemsets, counts.copy(), extension_counts.copy(), self._names, item_ids)
 

@@ -42,6 +42,7 @@ def search(index: Index, tree: Tree, results: Results, scratch: Scratch, changes
         if used.depth == 0:
             rank = next_due(changes, state.cursor)
             if rank < 0:
+                state.forced, state.surveyed = False, used.ranks
                 return DONE
             if not open_anchor(index, tree, scratch, changes, rank):
                 return NO_ROOM

@@ -37,6 +37,7 @@ CROSSED, RESHAPED = 1, 2
 """A node's `news`: an extension became frequent; the set of its perfect extensions changed."""
 
 DONE, NO_ROOM, OVER_LIMIT = range(3)
+_LARGE_ARRAY, _MOST_ROOM = 1 << 16, 1 << 28
 
 _NODE = record("columns width room children count result news extension", np.int32)
 """`extension` is the count of the commonest extension that is not perfect."""
@@ -50,7 +51,7 @@ _ROOT = record(
 _LEVEL = record("node cursor stop changed removed_words words whole whole_words end")
 _CHANGE = record("start at end", np.int32)
 PAIR = record("item partner count", np.int32)
-_SIZES = record("cells results entries labels ranks masks pending depth pairs changes posted")
+SIZES = record("cells results entries labels ranks masks pending depth pairs changes posted")
 _PASS = record(
     "min_count keep reach forced surveyed cursor first_added counters spacing live mass "
     "most_results most_cells shard shards planned"
@@ -120,7 +121,7 @@ class Parts(NamedTuple):
 
 def plant() -> Parts:
     ints, codes = np.zeros(0, np.int32), np.zeros(0, np.uint32)
-    used, state, pairs = np.zeros(2, _SIZES), np.zeros(1, _PASS), np.zeros(0, PAIR)
+    used, state, pairs = np.zeros(2, SIZES), np.zeros(1, _PASS), np.zeros(0, PAIR)
     return Parts(
         Tree(used, state, ints, codes, np.zeros(0, _NODE), ints, np.zeros(0, _ROOT)),
         Results(np.zeros(1, np.int64), ints, ints, ints, ints, ints),
@@ -132,10 +133,10 @@ def plant() -> Parts:
 def make_room(parts: Parts, item_count: int, least: int) -> Parts:
     """The same contents, in arrays as long as the kernels want, and none shorter than `least`."""
     tree, results, scratch, changes = parts
-    want = dict(zip(_SIZES.names or (), tree.used.item(1), strict=True))
+    want = dict(zip(SIZES.names or (), tree.used.item(1), strict=True))
     want = {name: max(size, least) for name, size in want.items()}
-    cells = grown(tree.cells, (max(want["cells"], 96 * least) + LANES - 1) & -LANES)
-    roots, counts = grown(tree.roots, want["ranks"]), grown(results.counts, want["results"])
+    cells = _ample(tree.cells, (max(want["cells"], 96 * least) + LANES - 1) & -LANES)
+    roots, counts = grown(tree.roots, want["ranks"]), _ample(results.counts, want["results"])
     depth, is_shard = int(tree.used[1]["depth"]) + 16, int(tree.state[0]["shards"] > 1)
     rank_of = grown(tree.rank_of, item_count, UNRANKED)
     return Parts(
@@ -144,7 +145,7 @@ def make_room(parts: Parts, item_count: int, least: int) -> Parts:
         ),
         Results(
             starts=grown(results.starts, len(counts) + 1),
-            entries=grown(results.entries, max(want["entries"], 4 * least)),
+            entries=_ample(results.entries, max(want["entries"], 4 * least)),
             counts=counts,
             extension_counts=grown(results.extension_counts, len(counts)),
             label_of=grown(results.label_of, item_count, NONE),
@@ -169,6 +170,13 @@ def make_room(parts: Parts, item_count: int, least: int) -> Parts:
             sums=grown(changes.sums, len(roots), 0),
         ),
     )
+
+
+def _ample(array: Ints, least: int) -> Ints:
+    """Copying a large array costs more than the search that filled it, and spare room nothing."""
+    if least > len(array) >= _LARGE_ARRAY:
+        least = max(least, min(8 * len(array), _MOST_ROOM))
+    return grown(array, least)
 
 
 @step

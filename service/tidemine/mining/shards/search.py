@@ -9,7 +9,6 @@ from time import thread_time
 
 import numpy as np
 
-from tidemine.baskets import Ints
 from tidemine.mining.arrays import NO_CODES, Codes
 from tidemine.mining.closed.engine import ClosedEngine, Growth
 from tidemine.mining.closed.growth import Share
@@ -26,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _LARGE_BUILD = 0.04
 """Seconds. A quicker build is not split for its own sake, since its slides will be small."""
-_AN_ENTRY, _AN_ITEM = 55e-9, 2e-6
+_AN_ENTRY, _AN_ITEM, _A_PAIR = 50e-9, 2e-6, 0.3e-6
 """Roughly the least that a build takes for each of these that is frequent, in seconds."""
 _SMALL_TREE = 50_000
 """Results. A search that was thought small is split as soon as it passes this."""
@@ -127,12 +126,19 @@ class ShardedSearch(ClosedEngine):
 
     def _looks_large(self, min_count: int) -> bool:
         """Judges the next build by the frequent items, and by the last one."""
-        counts: Ints = self._store.counts
-        frequent = counts[counts >= min_count]
-        least = _AN_ENTRY * int(frequent.sum(dtype=np.int64)) + _AN_ITEM * len(frequent)
+        least = _least_seconds(self._store, min_count)
         last = self._build_seconds * min(1, self._entries() / max(self._built_entries, 1))
         return max(least, last) >= _LARGE_BUILD and self._gain(max(least, last)) > 0
 
     def _gain(self, seconds: float) -> float:
         """What splitting saves on a pass that takes so long whole; on a small one, less than 0."""
         return _EFFICIENCY * seconds * (1 - 1 / self._crew.width) - self._crew.handover
+
+
+def _least_seconds(store: Store, min_count: int) -> float:
+    """A low guess at a build's time, from the frequent items and the pairs that chance gives."""
+    counts = store.counts
+    counts = np.sort(counts[counts >= min_count]).astype(np.float64)
+    too_rare = np.searchsorted(counts, min_count * store.size / counts)
+    pairs = (len(counts) ** 2 - too_rare.sum()) / 2
+    return float(_AN_ENTRY * counts.sum() + _AN_ITEM * len(counts) + _A_PAIR * pairs)
