@@ -86,9 +86,15 @@ function curves(points, { bottom, x, y }) {
       runs.at(-1).push(point);
     else runs.push([point]);
   }
-  const shapes = runs.flatMap((run) =>
+  const band = (run, at) => {
+    const whole = [runs[at - 1]?.at(-1), ...run, runs[at + 1]?.[0]].filter(Boolean);
+    const [from, to, top] = [x(whole[0].time), x(whole.at(-1).time), y(run[0].least)];
+    const label = text((from + to) / 2, top - 5, "middle", "below the line");
+    return [area("unknown", whole, "least"), ...(to - from > 100 ? [label] : [])];
+  };
+  const shapes = runs.flatMap((run, at) =>
     run[0].support === null
-      ? [area("unknown", run, "least")]
+      ? band(run, at)
       : [
           area("area", run, "support"),
           svg("path", { class: "curve", d: `${line(run, "support")}h0` }),

@@ -74,7 +74,8 @@ export class Graph extends Panel {
       fresh.forEach((item) => items.add(item));
       chosen.push(edge);
     }
-    return chosen;
+    // In a fixed order, since a line that moves in the document fades in again.
+    return chosen.sort((a, b) => (edgeKey(a) < edgeKey(b) ? -1 : 1));
   }
 
   /** A connected group has one colour: the one that it had if that is not overused, or else the rarest. */

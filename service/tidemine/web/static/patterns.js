@@ -56,7 +56,7 @@ export class Rules extends Panel {
       this.body,
       [...byItemset.values()].slice(0, ROWS).map(([best]) => ruleRow(best)),
     );
-    const empty = total ? "" : "No rule is frequent and confident enough: see --min-confidence.";
+    const empty = total ? "" : "No rule meets the job's limits on support and confidence.";
     return { about: `${whole(total)} in all`, empty };
   }
 }
