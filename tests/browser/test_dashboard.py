@@ -201,6 +201,25 @@ def test_a_plain_job_says_what_to_turn_on_and_how_it_is_doing(start, page):
     expect(page.locator(".stale #itemsets .row").first).to_contain_text("cola + ice")
 
 
+def test_the_maximal_engine_shows_what_it_has_and_marks_estimates(start, page):
+    plain = start(window=200, min_count=10, engine="maximal")
+    send(plain, SUMMER)
+    page.goto(plain.url)
+    expect(page.locator("#itemsets .about")).to_have_text("2 maximal")
+    expect(page.locator("#chosen-count")).to_have_text("80 of 200")
+    for card in ("#graph", "#lattice", "#rules"):
+        expect(page.locator(f"{card}.off .empty")).to_contain_text("--subsets")
+
+    relaxed = start(window=200, min_count=10, engine="maximal", relaxation=0.5)
+    send(relaxed, SUMMER)
+    send(relaxed, [["ice"]] * 10)
+    page.goto(f"{relaxed.url}/?item=ice")
+    expect(page.locator("#caveat")).to_contain_text("Approximate")
+    expect(page.locator("#chosen-count")).to_have_text("110 of 200")
+    page.locator("#itemset-length").select_option("1")
+    expect(page.locator("#itemsets .row").first).to_contain_text("ice≈")
+
+
 class SouthIsElsewhere:
     def __init__(self, url):
         self._url = url

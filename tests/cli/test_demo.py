@@ -25,6 +25,8 @@ def test_the_defaults_for_groceries_give_way_to_what_is_asked_for():
     other = DemoSettings(window="all", top=50, containing=["tea"], http="off").for_groceries()
     assert (other.window, other.min_support, other.top) == (None, None, 50)
     assert (other.compare, other.recommend, other.stay) == (False, False, False)
+    maximal = DemoSettings(engine="maximal").for_groceries()
+    assert (maximal.only_maximal, maximal.compare, maximal.recommend) == (True, False, False)
     file = DemoSettings().for_file()
     assert (file.window, file.compare, file.stay) == (6000, False, False)
 

@@ -13,8 +13,8 @@ def demo(file: str | None, settings: DemoSettings) -> None:
     """Watch a year of grocery baskets being mined, on a dashboard and with no broker.
 
     Replays 84.51°'s Complete Journey data through the same loop as `run`, by default with --window
-    14d --compare --recommend --min-support 0.3% --min-confidence 30%. With a FILE it replays that,
-    and the window is 6000.
+    14d --compare --recommend --min-support 0.3% --min-count 5 --min-confidence 30%. With a FILE it
+    replays that, and the window is 6000.
     """
     from tidemine.cli.playback import play
 

@@ -1,14 +1,17 @@
 """The view that `demo` and `tail` keep current: a screen on a terminal, and lines elsewhere."""
 
 import time
+from collections.abc import Iterable
 from typing import Self
 
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
+from rich.padding import Padding
 from rich.panel import Panel
 from rich.text import Text
 
 from tidemine.cli import trend_view, view
+from tidemine.cli.onlooker import Onlooker, Seen
 from tidemine.cli.printing import narrowed
 from tidemine.cli.text import printable
 from tidemine.mining.results import Itemsets
@@ -39,7 +42,7 @@ class LiveView:
         self._live = Live(console=self._console, auto_refresh=False)
         self._shown: dict[str | None, int] = {}
         self._next_redraw = 0.0
-        self._put_off: tuple[Reader, str] | None = None
+        self._put_off: tuple[Reader | Onlooker, str] | None = None
 
     def __enter__(self) -> Self:
         if self._console.is_interactive:
@@ -52,12 +55,12 @@ class LiveView:
             self._draw(*self._put_off)
         self._live.stop()
 
-    def show(self, reader: Reader, note: str = "") -> None:
+    def show(self, reader: Reader | Onlooker, note: str = "") -> None:
         self._put_off = reader, note
         if not self._console.is_interactive or time.monotonic() >= self._next_redraw:
             self._draw(reader, note)
 
-    def _draw(self, reader: Reader, note: str) -> None:
+    def _draw(self, reader: Reader | Onlooker, note: str) -> None:
         self._put_off = None
         start = time.monotonic()
         flushes = {name: held.header.flush for name, held in reader.segments.items()}
@@ -71,7 +74,7 @@ class LiveView:
         # However large the results, drawing them takes at most a fifth of the time.
         self._next_redraw = start + max(REDRAW_SECONDS, 5 * (time.monotonic() - start))
 
-    def _print_lines(self, reader: Reader) -> None:
+    def _print_lines(self, reader: Reader | Onlooker) -> None:
         lines = [
             f"flush {held.header.flush}: {view.window_line(held.header)}, "
             f"{len(held.itemsets):,} closed itemsets, {len(held.rules):,} rules, "
@@ -82,9 +85,10 @@ class LiveView:
         lines += [f"{printable(str(name))}: gone" for name in self._shown.keys() - reader.segments]
         print(*lines, sep="\n", file=self._console.file, flush=True)
 
-    def _screen(self, reader: Reader, note: str) -> RenderableType:
+    def _screen(self, reader: Reader | Onlooker, note: str) -> RenderableType:
         """Every segment's size, and the patterns of the largest."""
-        largest = sorted(reader.segments.values(), key=lambda held: -held.header.window.size)
+        segments: Iterable[Held | Seen] = reader.segments.values()
+        largest = sorted(segments, key=lambda held: -held.header.window.size)
         if not largest:
             return self._head([Text("no transactions", "dim")], note)
         results = narrowed(largest[0].results(), self._wanted)
@@ -103,13 +107,14 @@ class LiveView:
         rows = min(rows, self._choice.limit or rows)
         if self._choice.show == "trends" and trends is None:
             tables += "", Text("The job publishes no trends: run it with --compare.")
+        if trends is not None:
+            table = trend_view.trend_table(trends, rows, live=True)
+            tables += "", Padding(table, (0, 0, rows - min(len(trends), rows), 0))
         if itemsets:
             title = view.counted("closed itemset", len(itemsets), rows)
             tables += "", view.itemset_table(itemsets, title, rows, live=True)
         if rules:
             tables += "", view.rule_table(rules, rows, self._choice.sort_by, live=True)
-        if trends is not None:
-            tables += "", trend_view.trend_table(trends, rows, live=True)
         return Group(self._head(lines, note), *tables)
 
     def _head(self, lines: list[Text], note: str) -> RenderableType:
@@ -129,7 +134,7 @@ class LiveView:
         return Group(link, panel)
 
 
-def _trend_summary(held: Held) -> str:
+def _trend_summary(held: Held | Seen) -> str:
     earlier = held.header.earlier
     if earlier is None:
         return ""

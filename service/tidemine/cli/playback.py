@@ -1,4 +1,4 @@
-"""The loop at a pace that people can follow, watched through its own output as `tail` would."""
+"""The loop at a pace that people can follow, shown on a terminal and on the dashboard."""
 
 import logging
 import secrets
@@ -10,15 +10,16 @@ from pydantic import SecretStr
 from tidemine.cli import groceries
 from tidemine.cli.compiling import compile_all
 from tidemine.cli.live import LiveView
+from tidemine.cli.onlooker import Onlooker
 from tidemine.cli.reading import file_events
 from tidemine.cli.signals import stopping
 from tidemine.events.batch import Events
 from tidemine.settings.demo import DemoSettings
+from tidemine.settings.output import ViewSettings
 from tidemine.stream.job import Job
 from tidemine.stream.loop import run_loop
 from tidemine.stream.monitor import Monitor, Status
 from tidemine.stream.ports import Flush, SystemClock
-from tidemine.stream.reader import Reader
 from tidemine.stream.replay import CallSink, Paced, Replay
 from tidemine.web.server import serve
 
@@ -39,16 +40,16 @@ def play(path: str | None, settings: DemoSettings) -> None:
 def _replay(
     batches: Iterable[Events], data: str, settings: DemoSettings, head_start: int = 0
 ) -> None:
-    monitor, reader, clock, replay = Monitor(settings), Reader(), SystemClock(), Replay(batches)
+    monitor, clock, replay = Monitor(settings), SystemClock(), Replay(batches)
     with _dashboard(settings, monitor) as link:
         compile_all(settings)
         monitor.enter(Status.RUNNING, f"replaying {data}")
-        with stopping() as stop, LiveView(f"tidemine demo: {data}", link=link) as view:
+        view = LiveView(f"tidemine demo: {data}", choice=ViewSettings(sort_by="lift"), link=link)
+        with stopping() as stop, view:
 
             def show(flush: Flush) -> None:
-                for message in flush.messages:
-                    reader.read(message.value)
-                view.show(reader, f"{replay.position:,} events, Ctrl-C to stop")
+                if flush.view:
+                    view.show(Onlooker(flush.view), f"{replay.position:,} events, Ctrl-C to stop")
 
             def stay() -> None:
                 monitor.enter(Status.RUNNING, f"replayed {data}; the last window stays to explore")

@@ -27,12 +27,14 @@ class DemoSettings(HttpSettings, ReplaySettings):
 
     def for_groceries(self) -> Self:
         """What shows the year's seasons, as far as it goes with the settings that were given."""
-        given = self.model_fields_set
+        given, is_exact = self.model_fields_set, not (self.only_maximal or self.relaxation)
+        # The least count is for a small window, where everything would be frequent.
+        thresholds = {"min_support": "0.3%", "min_count": 5}
         return self._unless_given(
+            **({} if given & {"min_support", "min_count", "top"} else thresholds),
             window="14d",
-            compare="window" not in given or self.window is not None,
-            recommend=not self.required,
-            min_support=None if given & {"min_count", "top"} else "0.3%",
+            compare=is_exact and ("window" not in given or self.window is not None),
+            recommend=is_exact and not self.required,
             min_confidence="30%",
             rate=425,
             stay=self.http != "off",

@@ -45,7 +45,9 @@ export class Rules extends Panel {
   #order = choice("rule-order");
 
   question() {
-    if (state.job.settings.rules === "none") return { off: "The job makes no rules: see --rules." };
+    const { rules, engine } = state.job.settings;
+    const flags = engine === "maximal" ? "--subsets and --rules" : "--rules";
+    if (rules === "none") return { off: `The job makes no rules: see ${flags}.` };
     return { route: "rules", sort: this.#order.value, min_support: state.floor, limit: 2 * ROWS };
   }
 
