@@ -207,17 +207,17 @@ def test_the_maximal_engine_shows_what_it_has_and_marks_estimates(start, page):
     page.goto(plain.url)
     expect(page.locator("#itemsets .about")).to_have_text("2 maximal")
     expect(page.locator("#chosen-count")).to_have_text("80 of 200")
-    for card in ("#graph", "#lattice", "#rules"):
-        expect(page.locator(f"{card}.off .empty")).to_contain_text("--subsets")
+    expect(page.locator("#rules.off .empty")).to_contain_text("--subsets")
+    for card in ("#graph", "#lattice"):
+        expect(page.locator(f"{card}.off .empty")).to_contain_text("--engine maximal")
 
     relaxed = start(window=200, min_count=10, engine="maximal", relaxation=0.5)
-    send(relaxed, SUMMER)
-    send(relaxed, [["ice"]] * 10)
-    page.goto(f"{relaxed.url}/?item=ice")
+    send(relaxed, [["tea"]] * 100 + [["cola", "ice", "lime"]] * 60 + [["cola", "ice"]] * 40)
+    send(relaxed, [["cola", "ice"]] * 10)
+    page.goto(relaxed.url)
     expect(page.locator("#caveat")).to_contain_text("Approximate")
+    expect(page.locator("#itemsets .row").first).to_contain_text("cola + ice≈")
     expect(page.locator("#chosen-count")).to_have_text("110 of 200")
-    page.locator("#itemset-length").select_option("1")
-    expect(page.locator("#itemsets .row").first).to_contain_text("ice≈")
 
 
 class SouthIsElsewhere:
