@@ -14,16 +14,23 @@ from tests.browser import chromium
 PICTURE = Path(__file__).parents[2] / "docs" / "dashboard.png"
 DEMO = [sys.executable, "-m", "tidemine", "demo", "--http", "127.0.0.1:0", "--rate", "1000"]
 EASTER = re.compile(r"1[5-9] Apr 2017")
+ONE_FLUSH = """() => {
+  const text = (selector) => document.querySelector(selector).textContent;
+  const size = text("#window small").split(" ")[0];
+  return text("#chosen-count").endsWith(size) && text("#lattice").includes(size);
+}"""
 
 
 def photograph(link):
     with chromium.launched() as browser:
-        page = browser.new_page(viewport={"width": 1440, "height": 1000})
+        page = browser.new_page(viewport={"width": 1440, "height": 1000}, bypass_csp=True)
         page.goto(link)
         expect(page.locator("#window b")).to_contain_text(EASTER, timeout=300_000)
         page.locator("#rising .row", has_text="easter egg").first.dispatch_event("click")
         page.locator("#tidy").dispatch_event("click")
         expect(page.locator("#chosen-items")).to_contain_text("easter egg")
+        page.wait_for_function(ONE_FLUSH)
+        page.route("**/status", lambda _: None)  # Holds the next poll.
         return page.screenshot(animations="disabled")
 
 

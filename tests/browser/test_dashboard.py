@@ -1,6 +1,7 @@
 """The dashboard in Chromium, against running jobs. Figures are worked out from the baskets here."""
 
 import re
+from itertools import combinations
 
 import pytest
 from playwright.sync_api import expect
@@ -207,17 +208,18 @@ def test_the_maximal_engine_shows_what_it_has_and_marks_estimates(start, page):
     page.goto(plain.url)
     expect(page.locator("#itemsets .about")).to_have_text("2 maximal")
     expect(page.locator("#chosen-count")).to_have_text("80 of 200")
-    expect(page.locator("#rules.off .empty")).to_contain_text("--subsets")
-    for card in ("#graph", "#lattice"):
-        expect(page.locator(f"{card}.off .empty")).to_contain_text("--engine maximal")
+    for card in ("#graph", "#lattice", "#rules"):
+        expect(page.locator(f"{card}.off .empty")).to_contain_text("--subsets")
 
     relaxed = start(window=200, min_count=10, engine="maximal", relaxation=0.5)
-    send(relaxed, [["tea"]] * 100 + [["cola", "ice", "lime"]] * 60 + [["cola", "ice"]] * 40)
-    send(relaxed, [["cola", "ice"]] * 10)
+    drinks = ["cola", "ice", "lime", "rum"]
+    pairs = list(combinations(drinks, 2))
+    send(relaxed, [["tea"]] * 60 + [drinks] * 20 + pairs * 20)
+    send(relaxed, pairs)
     page.goto(relaxed.url)
     expect(page.locator("#caveat")).to_contain_text("Approximate")
-    expect(page.locator("#itemsets .row").first).to_contain_text("cola + ice≈")
-    expect(page.locator("#chosen-count")).to_have_text("110 of 200")
+    expect(page.locator("#itemsets .row").first).to_have_text("cola + ice≈20%40")
+    expect(page.locator("#chosen-count")).to_have_text("41 of 200")
 
 
 class SouthIsElsewhere:

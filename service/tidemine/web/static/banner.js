@@ -12,7 +12,7 @@ const EXPLANATIONS = {
   disconnected: "The job has lost its broker, and keeps trying.",
   stopping: "The job is stopping.",
   unreachable: "The job does not answer. This page keeps trying.",
-  running: "The job is running, and has no results on this replica yet.",
+  running: "This replica has no window to show: no event has come yet, or its role is ingest.",
 };
 
 export function showJob({ name, version, reason, status }) {
