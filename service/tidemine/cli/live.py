@@ -77,7 +77,7 @@ class LiveView:
     def _print_lines(self, reader: Reader | Onlooker) -> None:
         lines = [
             f"flush {held.header.flush}: {view.window_line(held.header)}, "
-            f"{len(held.itemsets):,} closed itemsets, {len(held.rules):,} rules, "
+            f"{len(held.itemsets):,} {held.header.kind} itemsets, {len(held.rules):,} rules, "
             f"{len(held.emerged):,} emerged, {len(held.declined):,} declined" + _trend_summary(held)
             for name, held in reader.segments.items()
             if held.header.flush != self._shown.get(name)
@@ -111,7 +111,7 @@ class LiveView:
             table = trend_view.trend_table(trends, rows, live=True)
             tables += "", Padding(table, (0, 0, rows - min(len(trends), rows), 0))
         if itemsets:
-            title = view.counted("closed itemset", len(itemsets), rows)
+            title = view.counted(f"{results.header.kind} itemset", len(itemsets), rows)
             tables += "", view.itemset_table(itemsets, title, rows, live=True)
         if rules:
             tables += "", view.rule_table(rules, rows, self._choice.sort_by, live=True)
