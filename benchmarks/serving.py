@@ -156,6 +156,8 @@ def recommend_latency(address):
         under_load("while retail is mined", service, carts("retail", SECONDS), target=10)
         others = ["/count?item=39&item=48"] * 8 + ["/rules?sort=lift&limit=1000"] * 2
         under_load("and /count and /rules are flooded", service, carts("retail", 8), others)
+        flood = carts("retail", 1)[:16]
+        under_load("and /recommend itself is flooded", service, carts("retail", 5), flood)
 
 
 def large_results(address):
@@ -167,6 +169,7 @@ def large_results(address):
             until(lambda: status(service)["flush"] > flush, "a flush")  # noqa: B023
             first, again = (millis_of(service, label.split(",")[0] + query) for _ in range(2))
             line(f"{label}, first of a flush", first, unit=" ms", note=f"then {again:.1f} ms")
+            time.sleep((first + again) / 300)  # Or the next would be slowed to the lane's share.
         probes = ["/healthz"] * REQUESTS_A_SECOND * 6
         under_load(
             "/healthz, 99th percentile, beside /rules", service, probes, ["/rules?sort=lift"]

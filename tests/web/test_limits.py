@@ -69,7 +69,7 @@ def test_a_bad_request_names_its_cause(job):
         ("/itemsets?limit=1001", 422, "limit should be less than or equal to 1000"),
         ("/itemsets?items=a", 422, "'items' is not a parameter"),
         ("/itemsets?min_support=nan", 422, "min_support should be"),
-        ("/itemsets?segment=a", 422, "no --segment-field"),
+        ("/itemsets?segment=a", 404, "no --segment-field"),
         ("/rules?sort=best", 422, "sort should be"),
         ("/rules?antecedent=a&consequent=a", 422, "cannot be in both"),
         ("/count", 422, "item is needed"),
@@ -80,6 +80,7 @@ def test_a_bad_request_names_its_cause(job):
     ]:
         response = job.http.get(target)
         assert (response.status_code, cause in response.json()["detail"]) == (code, True), target
+    assert job.http.post("/settings").headers["Allow"] == "DELETE, GET, PATCH"
     assert job.http.patch("/settings", content=b" " * 5000, headers=BEARER).status_code == 413
     assert job.http.patch("/settings", content=iter([b"{}"]), headers=BEARER).status_code == 411
 
@@ -137,12 +138,12 @@ def test_steady_recommendations_do_not_wait_for_the_next_index(job, monkeypatch)
     assert job.get("/recommend", item="a")["flush"] == retuned
 
 
-def test_a_lane_rests_once_it_has_used_its_share(monkeypatch):
+def test_a_thread_rests_once_it_has_used_its_share(monkeypatch):
     monkeypatch.setattr(lanes, "BURST_SECONDS", 0)
-    monkeypatch.setattr(lanes, "OVERHEAD_SECONDS", 0.005)
-    lane = lanes.Lane("test", 0.1)
-    times = [lane._paced(time.monotonic) for _ in range(3)]
-    assert times[-1] - times[0] > 0.09
+    pace, start = lanes.Pace(0.1), time.monotonic()
+    for _ in range(3):
+        pace.keep(0.005)
+    assert time.monotonic() - start > 0.09
 
 
 def test_silent_connections_make_way_for_new_ones(job, monkeypatch):

@@ -49,9 +49,7 @@ class Finder:
         if field and segment is None:
             raise HTTPException(422, f"segment is needed, a value of {field}: see /segments")
         if segment is not None and not field:
-            raise HTTPException(
-                422, "segment cannot be given, since the job has no --segment-field"
-            )
+            raise HTTPException(404, "the job has no --segment-field, and so no segments")
         return desk, view
 
     def job(self, request: Request, partition: int) -> tuple[Desk, View]:

@@ -11,8 +11,11 @@ from ipaddress import ip_address
 from fastapi import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tidemine.web.lanes import Pace
 from tidemine.web.replies import refusal
 
+SHARE = 0.5
+"""Of a core, for the event loop."""
 MOST_QUERY_BYTES = 16_384
 MOST_BODY_BYTES = 4096
 POLICY = (
@@ -32,7 +35,7 @@ class Guard:
     """`hosts` are the names allowed besides localhost and addresses. None allows any."""
 
     def __init__(self, app: ASGIApp, hosts: Collection[str] | None) -> None:
-        self._app, self._hosts = app, hosts
+        self._app, self._hosts, self._pace = app, hosts, Pace(SHARE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_marked(message: Message) -> None:
@@ -40,6 +43,8 @@ class Guard:
                 message["headers"] = [*message.get("headers", ()), *_HEADERS]
             await send(message)
 
+        # It blocks on purpose: a busy event loop would take the GIL at each of the job's pauses.
+        self._pace.keep()
         await (self._refusal(scope) or self._app)(scope, receive, send_marked)
 
     def _refusal(self, scope: Scope) -> Response | None:

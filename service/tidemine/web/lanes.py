@@ -20,13 +20,29 @@ BURST_SECONDS = 0.5
 """Processor time that an idle lane saves up."""
 OVERHEAD_SECONDS = 0.0003
 """About what a request costs the event loop, which is charged to its lane too."""
+_SHORTEST_REST = 0.002
+
+
+class Pace:
+    """Holds one thread to a share of a core."""
+
+    def __init__(self, share: float) -> None:
+        self.ended = Event()
+        self._share, self._used, self._paid_until = share, 0.0, -float("inf")
+
+    def keep(self, surcharge: float = 0) -> None:
+        """Rest until all that the thread has used so far is paid for."""
+        now, before, self._used = time.monotonic(), self._used, time.thread_time()
+        self._paid_until += (self._used - before + surcharge) / self._share
+        self._paid_until = max(self._paid_until, now - BURST_SECONDS / self._share)
+        if self._paid_until > now + _SHORTEST_REST:
+            self.ended.wait(self._paid_until - now)
 
 
 class Lane:
     def __init__(self, name: str, share: float) -> None:
-        self._name, self._share, self._waiting = name, share, 0
-        self._worker, self._closed = ThreadPoolExecutor(1, f"http-{name}"), Event()
-        self._paid_until = -float("inf")
+        self._name, self._pace, self._waiting = name, Pace(share), 0
+        self._worker = ThreadPoolExecutor(1, f"http-{name}")
 
     async def run(self, work: Callable[[], T]) -> T:
         if self._waiting >= MOST_WAITING:
@@ -38,19 +54,12 @@ class Lane:
             self._waiting -= 1
 
     def close(self) -> None:
-        self._closed.set()
         self._worker.shutdown(wait=False, cancel_futures=True)
+        self._pace.ended.set()
 
     def _paced(self, work: Callable[[], T]) -> T:
-        now = time.monotonic()
-        self._paid_until = max(self._paid_until, now - BURST_SECONDS / self._share)
-        if self._paid_until > now:
-            self._closed.wait(self._paid_until - now)
-        start = time.thread_time()
-        try:
-            return work()
-        finally:
-            self._paid_until += (time.thread_time() - start + OVERHEAD_SECONDS) / self._share
+        self._pace.keep(OVERHEAD_SECONDS)
+        return work()
 
 
 class Lanes:

@@ -104,12 +104,16 @@ class LatticeQuery(InSegment):
     """Most parents, and most children."""
 
 
+_Exact: TypeAlias = float | str
+"""Text such as "0.5%" or "1/3" is taken as it is for a flag."""
 _TYPES: dict[str, Any] = {
-    **dict.fromkeys(("min_support", "min_lift"), float | str | None),
     **dict.fromkeys(("min_count", "top", "min_length", "max_length"), Whole | None),
-    **dict.fromkeys(("max_p_value", "ranking_lift"), float | None),
-    "min_confidence": float | str,
-    "significance": float,
+    "min_support": _Exact | None,
+    "min_confidence": _Exact,
+    "min_lift": _Exact | None,
+    "max_p_value": Annotated[float, Field(gt=0, le=1)] | None,
+    "ranking_lift": Ratio | None,
+    "significance": Annotated[float, Field(gt=0, lt=1)],
     "max_trends": Whole,
     "rules": RuleKind,
     "ranking": Ranking,

@@ -14,20 +14,21 @@ from tidemine.web.schema import Problem
 
 Json: TypeAlias = dict[str, Any]
 
-_MEANINGS = {
+_MEANINGS: dict[int | str, str] = {
     307: "Another replica holds the segment.",
     401: "The bearer token is missing or wrong.",
     403: "The server has no token, so settings cannot be changed.",
     404: "No such segment holds a transaction.",
     409: "The job does not keep what this needs.",
     422: "A parameter is wrong.",
+    "4XX": "The request is malformed, too large, or from another site.",
     503: "This replica is not running the job, or is busy. Try again.",
 }
 
 
 def refusals(*codes: int) -> dict[int | str, Json]:
     """For OpenAPI."""
-    return {code: {"model": Problem, "description": _MEANINGS[code]} for code in codes}
+    return {code: {"model": Problem, "description": _MEANINGS[code]} for code in (*codes, "4XX")}
 
 
 def reply(content: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -40,7 +41,12 @@ def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return reply({"detail": detail.encode(errors="replace").decode()}, status, headers)
 
 
-async def explain(_: Request, error: Exception) -> Response:
+async def explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        # The router's own header has the methods of only the first route with this path.
+        declared = request.app.openapi()["paths"].get(request.scope["path"], ["get"])
+        allowed = ", ".join(sorted(declared)).upper()
+        return refusal(405, f"this route takes {allowed}", {"Allow": allowed})
     if isinstance(error, HTTPException):
         return refusal(error.status_code, error.detail, error.headers)
     if isinstance(error, Unavailable):
