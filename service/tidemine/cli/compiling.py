@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 _EVERY_KIND: tuple[dict[str, object], ...] = (
     {"window": 1, "compare": True},
     {"engine": "maximal", "relaxation": 0.01},
+    {"engine": "lattice"},
+    {"shards": 2},
 )
 
 
