@@ -95,6 +95,9 @@ tests:
     interval: 1m
     input_series:
       - { series: 'tidemine_restores_total{job="failing", instance="a"}', values: 1+1x15 }
+      - { series: 'tidemine_group_partitions{job="failing", instance="a"}', values: 1x15 }
+      - { series: 'tidemine_restores_total{job="scaled", instance="e"}', values: 0x5 8x9 }
+      - { series: 'tidemine_group_partitions{job="scaled", instance="e"}', values: 8x15 }
       - { series: 'tidemine_restores_total{job="crashing", instance="b"}', values: 1x15 }
       - { series: 'process_start_time_seconds{job="crashing", instance="b"}', values: 0+60x15 }
       - { series: 'tidemine_restores_total{job="deployed", instance="c"}', values: 1x5 0 1x8 }

@@ -49,7 +49,7 @@ groups:
       # Each new attempt would clear the two alerts above, though none may get anything done.
       - alert: TidemineRestarting
         expr: |
-          increase(tidemine_restores_total[15m]) > 4
+          increase(tidemine_restores_total[15m]) > 4 * tidemine_group_partitions
           or changes(process_start_time_seconds[15m]) > 4
             and on (job, instance) last_over_time(tidemine_restores_total[15m])
         labels:

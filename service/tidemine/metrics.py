@@ -98,7 +98,7 @@ class Metrics:
         self.flushes = counter("flushes_total", "Flushes committed.")
         self.output = counter("output_bytes_total", "Bytes of output messages committed.")
         self.restores = counter(
-            "restores_total", "Times that this replica took the job and read its stored state."
+            "restores_total", "Times that this replica took a partition and read its stored state."
         )
         self.stage_seconds = Histogram(
             "flush_stage_seconds",

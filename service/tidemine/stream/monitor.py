@@ -52,7 +52,8 @@ class Monitor:
             return
         level = logging.WARNING if status is Status.DISCONNECTED else logging.INFO
         log.log(level, "%s", f"{status}: {reason}" if reason else status)
-        if status is Status.RESTORING and before[0] is not status:
+        # A mine replica's status sums up its partitions, which count their own restores.
+        if status is Status.RESTORING and before[0] is not status and self.role == "all":
             self.metrics.restores.inc()
 
     def committed(self, flush: Flush, partition: int = 0) -> None:

@@ -51,6 +51,7 @@ class MineReplica(Crew):
                 f"that the job was laid out on. {topics.resizing(settings)}"
             )
         seat.enter(Status.RESTORING)
+        self._monitor.metrics.restores.inc()
         with writing(self._options, settings.mine_state_topic, watchdog, partition) as writer:
             # One process that closes the layout after this look will fence this writer too.
             if (
