@@ -36,20 +36,22 @@ def drain(rig, values, count, *flags, target=None):
         return rig.start(*MINING, *flags, "--role", role, quick=())
 
     rig.create(partitions=PARTITIONS)
-    idle = start("mine").await_status("running")
-    start_up = idle.metric(CPU)
-    idle.stop()
+    idle, start_up = {role: start(role) for role in ("mine", "ingest")}, {}
+    for role, replica in idle.items():
+        start_up[role] = replica.await_status("running").metric(CPU)
+    for replica in idle.values():
+        replica.stop()
     fill(rig, values, count)
     ingest = start("ingest")
     until(lambda: ingest.metric("tidemine_relayed_records_total") == count, "ingest", 600, 0.5)
-    line("an ingest replica", count / (ingest.metric(CPU) - start_up) / 1e6, unit="M/s")
+    line("an ingest replica", count / (ingest.metric(CPU) - start_up["ingest"]) / 1e6, unit="M/s")
     line(
         "batches, for each event", ingest.metric("tidemine_relayed_bytes_total") / count, unit=" B"
     )
     ingest.stop()
     miner, applied = start("mine"), 'tidemine_events_total{outcome="applied"}'
     until(lambda: miner.metric(applied) == count, "the miner", 600, 0.5)
-    line("a mine replica", count / (miner.metric(CPU) - start_up) / 1e6, target, "M/s")
+    line("a mine replica", count / (miner.metric(CPU) - start_up["mine"]) / 1e6, target, "M/s")
     miner.stop()
 
 

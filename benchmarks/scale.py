@@ -13,12 +13,12 @@ from benchmarks.common import dataset, heading, line, timed, wall_seconds
 from tidemine import Miner
 from tidemine.baskets import Baskets
 from tidemine.events.batch import Events
+from tidemine.events.codes import distinct
 from tidemine.settings.job import JobSettings
 from tidemine.stream.job import Job
 from tidemine.stream.loop import run_loop
 from tidemine.stream.ports import StillClock
 from tidemine.stream.replay import CallSink, Replay
-from tidemine.window.vocabulary import distinct
 
 BASKET, SLIDE, MILLION = 10, 1_000, 1_000_000
 

@@ -1,1 +1,1 @@
-"""The soak: two replicas on real Kafka and real data, through crashes, freezes and restarts."""
+"""The soak: replicas on real Kafka and real data, through crashes, freezes and restarts."""

@@ -1,4 +1,4 @@
-"""`python -m tests.soak`. TIDEMINE_DATA names the folder that holds retail.dat."""
+"""`python -m tests.soak`. TIDEMINE_DATA names the folder of the public data sets."""
 
 import argparse
 import os
@@ -9,7 +9,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,27 +17,39 @@ from tests.broker import Broker, NoBroker
 from tests.kafka.checker import check_dead_letters, check_every_flush
 from tests.kafka.harness import CLEANED, Rig
 from tests.oracle import read_dat
+from tests.soak import roles
 from tests.soak.faults import FULL, SHORT, WINDOW, Replicas
 from tests.soak.traffic import PARTITIONS, traffic
 
+FILES = ("retail.dat", "online_retail.csv.gz")
 
-def soak(rig, broker, baskets, counts, seed):
-    dice = random.Random(seed)
+
+def shuffled(counts, dice):
     faults = list(Counter(counts).elements())
     dice.shuffle(faults)
+    return faults
+
+
+def report(suffered, total):
+    """Runs through faults, each with its seconds."""
+    recoveries = defaultdict(list)
+    for number, (fault, seconds) in enumerate(suffered, 1):
+        recoveries[fault].append(seconds)
+        print(f"{number}/{total} {fault}: back in {seconds:.1f} s", file=sys.stderr)
+    for fault, seconds in sorted(recoveries.items()):
+        middle, worst = statistics.median(seconds), max(seconds)
+        print(f"{fault}: {len(seconds)}, back in {middle:.1f} s (median), {worst:.1f} s (worst)")
+
+
+def soak(rig, broker, baskets, faults, seed):
     rig.create(partitions=PARTITIONS)
     rig.create(rig.state, config=CLEANED)
-    replicas, recoveries = Replicas(rig, broker, dice), {fault: [] for fault in counts}
+    replicas = Replicas(rig, broker, random.Random(seed))
     with traffic(rig, baskets, seed):
-        for number, fault in enumerate(faults, 1):
-            recoveries[fault].append(seconds := replicas.suffer(fault))
-            print(f"{number}/{len(faults)} {fault}: back in {seconds:.1f} s", file=sys.stderr)
+        yield from ((fault, replicas.suffer(fault)) for fault in faults)
         print(rig.command("verify").stdout, end="")
     rig.await_input()
     replicas.stop()
-    for fault, seconds in recoveries.items():
-        middle, worst = statistics.median(seconds), max(seconds)
-        print(f"{fault}: {len(seconds)}, back in {middle:.1f} s (median), {worst:.1f} s (worst)")
 
 
 def check(rig):
@@ -50,21 +62,39 @@ def check(rig):
     print(f"all {last['flush']:,} flushes equal pyfim on the input up to their offsets")
 
 
+def soak_one_process(broker, logs, data, options):
+    faults = shuffled(SHORT if options.short else FULL, random.Random(options.seed))
+    with Rig(broker.address, "soak", logs) as rig:
+        report(soak(rig, broker, read_dat(data / FILES[0]), faults, options.seed), len(faults))
+        check(rig)
+
+
+def soak_roles(broker, logs, data, options):
+    faults = shuffled(roles.SHORT if options.short else roles.FULL, random.Random(options.seed))
+    with Rig(broker.address, "roles", logs) as rig:
+        report(roles.soak(rig, broker, data / FILES[1], faults, options.seed), len(faults))
+        roles.check(rig)
+
+
 def main():
+    layouts = {"one": soak_one_process, "roles": soak_roles}
     parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--short", action="store_true", help="about a minute, in place of ten")
+    parser.add_argument("--short", action="store_true", help="about a minute for each layout")
+    parser.add_argument("--layout", choices=layouts, help="only this one")
     options = parser.parse_args()
-    file = Path(os.environ.get("TIDEMINE_DATA", ""), "retail.dat")
-    if not file.is_file() or not find_spec("fim"):
-        sys.exit("The soak needs pyfim, and TIDEMINE_DATA to name the folder of retail.dat.")
+    data = Path(os.environ.get("TIDEMINE_DATA", ""))
+    if not all((data / name).is_file() for name in FILES) or not find_spec("fim"):
+        sys.exit(f"The soak needs pyfim, and TIDEMINE_DATA to hold {' and '.join(FILES)}.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logs, began = Path(tempfile.mkdtemp(prefix="soak-")), time.monotonic()
     print(f"seed {options.seed}; if it fails, the logs stay in {logs}", file=sys.stderr)
     try:
-        with Broker() as broker, Rig(broker.address, "soak", logs) as rig:
-            soak(rig, broker, read_dat(file), SHORT if options.short else FULL, options.seed)
-            check(rig)
+        with Broker() as broker:
+            for name in [options.layout] if options.layout else layouts:
+                print(f"layout: {name}")
+                (logs / name).mkdir()
+                layouts[name](broker, logs / name, data, options)
     except NoBroker as error:
         sys.exit(f"Cannot run Kafka: {error}.")
     shutil.rmtree(logs)

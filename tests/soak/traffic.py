@@ -27,11 +27,15 @@ def events(baskets, dice):
             yield UNREADABLE
 
 
-@contextmanager
 def traffic(rig, baskets, seed):
+    dice = random.Random(seed)
+    return flowing(rig, events(baskets, dice), dice)
+
+
+@contextmanager
+def flowing(rig, stream, dice):
     """Each burst is in its partition before the next is stamped, so one order is the right one."""
-    done, dice = Event(), random.Random(seed)
-    stream, producer = events(baskets, dice), rig.producer(compression_type="zstd")
+    done, producer = Event(), rig.producer(compression_type="zstd")
 
     def flow():
         while not done.wait(PAUSE):
@@ -39,9 +43,9 @@ def traffic(rig, baskets, seed):
             rig.send(islice(stream, BURST), partition, producer=producer, times=times)
 
     with ThreadPoolExecutor(1) as pool:
-        flowing = pool.submit(flow)
+        sending = pool.submit(flow)
         try:
             yield
         finally:
             done.set()
-        flowing.result()
+        sending.result()

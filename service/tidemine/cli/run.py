@@ -18,6 +18,7 @@ def run(settings: RunSettings) -> None:
     with stopping() as stop:
         from tidemine.cli.compiling import announcing_compilation, compile_all
         from tidemine.kafka import batches
+        from tidemine.kafka.roles import cutting
         from tidemine.kafka.roles.ingest import IngestReplica
         from tidemine.kafka.roles.mine import MineReplica
         from tidemine.kafka.service import Replica
@@ -29,7 +30,9 @@ def run(settings: RunSettings) -> None:
         kind = {"ingest": IngestReplica, "mine": MineReplica}.get(settings.role, Replica)
         replica = kind(settings, monitor, stop)
         with serve(settings.http, monitor, settings.http_token, settings.http_host):
-            compile_all(settings)
+            if settings.role != "ingest":
+                compile_all(settings)
             with announcing_compilation():
                 batches.compile_kernels()
+                cutting.compile_kernels()
             replica.serve()

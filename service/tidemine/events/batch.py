@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.baskets import NO_BASKETS, Baskets, Bools, Ints, Item, Longs
+from tidemine.events.codes import distinct, pick
 
 EVERY_SEGMENT = -1
 """The segment code of a tombstone, which removes its id wherever it is."""
@@ -96,9 +97,14 @@ def _compact(codes: Ints, names: Sequence[Item]) -> Labels:
     """Leaves out unused names once they outnumber the codes, since readers look up every name."""
     if len(names) <= 2 * len(codes):
         return Labels(codes, names)
-    used = np.unique(codes[codes != EVERY_SEGMENT])
-    ranks = np.where(codes == EVERY_SEGMENT, codes, np.searchsorted(used, codes))
-    return Labels(ranks.astype(np.int32), [names[code] for code in used.tolist()])
+    return used_only(codes, names)
+
+
+def used_only(codes: Ints, names: Sequence[Item]) -> Labels:
+    """The same labels, with only the names in use."""
+    # EVERY_SEGMENT goes first, and so keeps its code.
+    used, places = distinct(np.append(np.int32(EVERY_SEGMENT), codes) + 1, len(names) + 1)
+    return Labels(places[1:] - 1, pick(names, used[1:] - 1))
 
 
 def _join(parts: Sequence[Labels]) -> Labels:

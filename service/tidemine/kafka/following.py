@@ -30,6 +30,12 @@ class _Glimpse(msgspec.Struct):
     segment: str | None = None
     partition: int | None = None
     partitions: int | None = None
+    offsets: dict[int, int] = {}
+
+    @property
+    def place(self) -> object:
+        """Flush numbers start again after a reset, so one alone may not tell two flushes apart."""
+        return self.flush, self.offsets
 
 
 class Follower:
@@ -97,8 +103,8 @@ class Follower:
     def _last_snapshots(self, partition: int, first: int, end: int) -> int:
         """The offset from which every writer's latest full round is read."""
         start = end
-        rounds: dict[int | None, int | None] | None = None
-        """The writers that are still looked for, each with its round's number once that is met."""
+        rounds: dict[int | None, object] | None = None
+        """The writers that are still looked for, each with its round's place once that is met."""
         for offset, glimpse in self._backwards(partition, first, end):
             if not self._wants(glimpse):
                 continue
@@ -108,11 +114,11 @@ class Follower:
             for writer in [
                 each for each in rounds if glimpse.partition in (each, None) or each is None
             ]:
-                if rounds[writer] not in (None, glimpse.flush):
+                if rounds[writer] not in (None, glimpse.place):
                     del rounds[writer]
                 else:
                     start = offset
-                    rounds[writer] = glimpse.flush if glimpse.full else None
+                    rounds[writer] = glimpse.place if glimpse.full else None
             if not rounds:
                 break
         return start

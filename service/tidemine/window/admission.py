@@ -8,8 +8,8 @@ import numpy as np
 
 from tidemine.baskets import Bools
 from tidemine.events.batch import Events
+from tidemine.events.codes import distinct, pick
 from tidemine.window.segments import Windows
-from tidemine.window.vocabulary import distinct, pick
 
 _SHORTEST_LOOK = 512
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.baskets import Item, Longs
+from tidemine.events.codes import pick
 from tidemine.window.layout import KEY, SERIAL
-from tidemine.window.vocabulary import pick
 from tidemine.window.window import Window
 
 

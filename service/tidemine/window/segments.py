@@ -8,10 +8,10 @@ import numpy as np
 
 from tidemine.baskets import NO_CHANGE, Baskets, Bools, Delta, Item, Longs
 from tidemine.events.batch import EVERY_SEGMENT, UNTIMED, Events, Labels
+from tidemine.events.codes import distinct, pick
 from tidemine.settings.window import WindowSettings
 from tidemine.window.layout import FOREVER, NEVER, TOO_OLD
 from tidemine.window.timeline import Timeline
-from tidemine.window.vocabulary import distinct, pick
 from tidemine.window.window import Batch, Window
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from tidemine.baskets import Baskets, Bools, Ints, Longs
+from tidemine.events.codes import distinct, pick
 from tidemine.events.interning import intern
 from tidemine.window.layout import (
     FIRST,
@@ -31,7 +32,6 @@ from tidemine.window.state_format import (
     unpack_steps,
 )
 from tidemine.window.upkeep import reindex
-from tidemine.window.vocabulary import distinct, pick
 from tidemine.window.window import EarlierWindow, Window
 
 _NAME_BYTES_AT_ONCE = 1 << 24

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tidemine.baskets import NO_BASKETS, Baskets, Bools, Ints, Item
+from tidemine.events.codes import distinct, pick
 from tidemine.events.hashing import SEED, empty_slots
-from tidemine.jit import kernel
 from tidemine.names import clean
 from tidemine.window.cpython import KINDS
 from tidemine.window.name_table import (
@@ -100,29 +100,3 @@ class Vocabulary:
             values = pick(list(chain.from_iterable(lists)), picks[places] if len(picks) else places)
             ids[places] = self._number_flat(clean_all(values), _EVERY, add)
         return Baskets(offsets, ids)
-
-
-def pick(names: Sequence[Item], codes: np.ndarray) -> list[Item]:
-    return [names[code] for code in codes.tolist()]
-
-
-@kernel
-def distinct(codes: Ints, bound: int) -> tuple[Ints, Ints]:
-    """The distinct codes as they first occur, and each code's place among those.
-
-    It costs by the codes and not by their `bound`: the table is never cleared, and an entry is
-    believed only if the list agrees with it.
-    """
-    table = np.empty(bound, np.int32)
-    used = np.empty(len(codes), np.int32)
-    places = np.empty(len(codes), np.int32)
-    count = 0
-    for i in range(len(codes)):
-        code = codes[i]
-        place = table[code]
-        if not (0 <= place < count and used[place] == code):
-            place = table[code] = count
-            used[count] = code
-            count += 1
-        places[i] = place
-    return used[:count], places

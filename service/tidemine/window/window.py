@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.baskets import NO_BASKETS, Baskets, Bools, Delta, Ints, Item, Longs
+from tidemine.events.codes import pick
 from tidemine.settings.window import MICROSECOND, WindowSettings
 from tidemine.window import layout
 from tidemine.window.apply import apply_events
@@ -29,7 +30,7 @@ from tidemine.window.layout import (
     Log,
 )
 from tidemine.window.upkeep import compact, mark_names, reindex, report
-from tidemine.window.vocabulary import Vocabulary, pick
+from tidemine.window.vocabulary import Vocabulary
 
 _NO_LONGS = np.zeros(0, np.int64)
 _NO_INTS = np.zeros(0, np.int32)

@@ -6,7 +6,7 @@ partition's time. A batch names its input offsets, so one that is repeated or mi
 
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 import msgspec
 import numpy as np
@@ -14,12 +14,11 @@ from crc32c import crc32c
 
 from tidemine.baskets import Baskets, Bytes, Ints, Item, Longs
 from tidemine.errors import InputError, StateError
-from tidemine.events.batch import EVERY_SEGMENT, NO_EVENTS, UNTIMED, Events, Labels
+from tidemine.events.batch import EVERY_SEGMENT, NO_EVENTS, UNTIMED, Events, Labels, used_only
 from tidemine.settings.events import EventSettings
 from tidemine.stream.ports import DeadLetter
 from tidemine.window.layout import FOREVER
 from tidemine.window.state_format import Column, pack, pack_steps, unpack, unpack_steps
-from tidemine.window.vocabulary import distinct, pick
 
 FORMAT = 1
 EVENT, LETTER, TICK = range(3)
@@ -152,9 +151,8 @@ def _pack_times(times: Longs) -> _Times:
 
 
 def _pack_names(codes: Ints, names: Sequence[Item]) -> _Named:
-    """With only the names in use. Codes count from 1, and 0 is every segment."""
-    used, places = distinct(np.append(np.int32(0), codes + 1), len(names) + 1)
-    return pack(places[1:]), pick(names, used[1:] - 1)  # type: ignore[return-value]
+    codes, names = used_only(codes, names)
+    return pack(codes), cast(list[str], names)
 
 
 def _pack_events(events: Events) -> _Events | None:
@@ -193,8 +191,8 @@ def _unpack(label: Label, body: _Body, settings: EventSettings) -> Batch:
 def _unpack_names(named: _Named, count: int, least: int = 0) -> Labels:
     codes, names = unpack(named[0]), named[1]
     _require(len(codes) == count and all(map(str.strip, names)), "names")
-    _require(least < codes.min(initial=1) and codes.max(initial=0) <= len(names), "codes")
-    return Labels((codes - 1).astype(np.int32), names)
+    _require(least <= codes.min(initial=0) and codes.max(initial=-1) < len(names), "codes")
+    return Labels(codes.astype(np.int32), names)
 
 
 def _unpack_events(packed: _Events, settings: EventSettings) -> Events:

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.events.batch import EVERY_SEGMENT, UNTIMED
-from tidemine.events.decoder import Decoder
+from tidemine.baskets import NO_BASKETS
+from tidemine.events import decoder
+from tidemine.events.batch import EVERY_SEGMENT, UNTIMED, used_only
 from tidemine.kafka.backlog import dead_letter
 from tidemine.kafka.batches import Run, joined
 from tidemine.kafka.cluster import Cluster
@@ -32,7 +33,7 @@ class Cutter:
 
     def __init__(self, cluster: Cluster, settings: RunSettings, layout: Layout) -> None:
         self._cluster, self._topic, self._layout = cluster, settings.input_topic, layout
-        self._decoder = Decoder(settings)
+        self._decoder = decoder.Decoder(settings)
 
     def read(
         self, partition: int, start: int, miners: Iterable[int], wait: float, end: int = FOREVER
@@ -98,3 +99,10 @@ def encoded(batch: Batch, room: int) -> Iterator[bytes]:
         middle = batch.offsets.item(len(batch.offsets) // 2 - 1) + 1
         yield from encoded(batch.clip(label.start, middle), room)
         yield from encoded(batch.clip(middle, label.end), room)
+
+
+def compile_kernels() -> None:
+    """All that an ingest replica needs beside those that fetch. It mines nothing."""
+    decoder.compile_kernels()
+    NO_BASKETS.take(np.zeros(0, np.int64))
+    used_only(NO_BASKETS.items, [])
