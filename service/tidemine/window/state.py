@@ -108,7 +108,7 @@ class Journal:
                 self._digest -= digest(held)
             return set()
         blocks = [entry.block for entry in found]
-        check_blocks(blocks, self._windows.sessions)
+        check_blocks(blocks, self._windows.sessions and not blocks[0].earlier)
         chain = self._chains[window] = load(window, blocks)
         for link, (_, slot, held) in zip(chain, found, strict=True):
             link.slot, link.keys, link.digest = slot, list(held), digest(held)
