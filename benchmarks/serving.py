@@ -157,7 +157,7 @@ def recommend_latency(address):
         others = ["/count?item=39&item=48"] * 8 + ["/rules?sort=lift&limit=1000"] * 2
         under_load("and /count and /rules are flooded", service, carts("retail", 8), others)
         flood = carts("retail", 1)[:16]
-        under_load("and /recommend itself is flooded", service, carts("retail", 5), flood)
+        under_load("and /recommend itself is flooded", service, carts("retail", 8), flood)
 
 
 def large_results(address):

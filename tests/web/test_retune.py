@@ -74,6 +74,17 @@ def test_a_flag_that_changes_later_wins_for_good(tuned, caplog):
     assert restarted(tuned)["min_count"] == 3
 
 
+def test_a_head_from_before_retuning_existed_still_opens(monkeypatch):
+    cluster, dump = Cluster(**FLAGS), Checkpoint.dump
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            Checkpoint, "dump", lambda self: {k: v for k, v in dump(self).items() if k != "tuning"}
+        )
+        cluster.run(baskets("ab ab ab"))
+    with live(cluster, **FLAGS) as job:
+        assert (job.get("/count", item="a")["count"], job.get("/settings")["tuned"]) == (3, [])
+
+
 def test_a_change_that_no_longer_fits_is_dropped():
     cluster = Cluster()
     with live(cluster, **FLAGS) as job:

@@ -18,7 +18,7 @@ T = TypeVar("T")
 MOST_WAITING = 64
 BURST_SECONDS = 0.5
 """Processor time that an idle lane saves up."""
-OVERHEAD_SECONDS = 0.0003
+OVERHEAD_SECONDS = 0.0006
 """About what a request costs the event loop, which is charged to its lane too."""
 _SHORTEST_REST = 0.002
 
