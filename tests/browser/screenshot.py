@@ -35,11 +35,9 @@ def photograph(link):
 
 
 def main():
-    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(DEMO, **pipes) as demo:
+    with subprocess.Popen(DEMO, stdout=subprocess.PIPE, text=True) as demo:
         try:
-            links = (re.search(r"http://\S+#token=[\w-]+", line) for line in demo.stderr)
-            picture = photograph(next(filter(None, links))[0])
+            picture = photograph(demo.stdout.readline().split()[-1])
         finally:
             demo.terminate()
     Image.open(io.BytesIO(picture)).convert("RGB").quantize(256).save(PICTURE, optimize=True)

@@ -1,3 +1,4 @@
+import re
 import sys
 from datetime import timedelta
 from fractions import Fraction
@@ -44,6 +45,15 @@ def test_seconds_end_it_after_that_many_events(cli):
     Path("in.dat").write_text("a b\n" * 9000)
     result = cli("demo", "in.dat", "--http", "off", "--rate", "1000", "--seconds", "0.25")
     assert ": 250 transactions" in result.stdout.splitlines()[-1]
+
+
+def test_the_link_has_a_token_made_for_the_run_and_the_log_has_none(cli, caplog):
+    Path("in.dat").write_text("a b\n")
+    link = cli("demo", "in.dat", "--http", "0").stdout.splitlines()[0]
+    assert re.fullmatch(r"Open the dashboard: http://127.0.0.1:\d+/#token=[\w-]{16}", link)
+    assert link[-16:] not in caplog.text
+    given = cli("demo", "in.dat", "--http", "0", "--http-token", "0123456789abcdef")
+    assert given.stdout.splitlines()[0].endswith("/")
 
 
 def test_a_missing_extra_says_how_to_install_it(cli, monkeypatch):

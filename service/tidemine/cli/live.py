@@ -22,6 +22,7 @@ from tidemine.stream.reader import Held, Reader
 
 REDRAW_SECONDS = 0.2
 _TABLE_HEAD_LINES = 4
+_INVITATION = "Open the dashboard: "
 
 
 class LiveView:
@@ -48,6 +49,8 @@ class LiveView:
         if self._console.is_interactive:
             self._live.update(self._head([Text("waiting for results", "dim")], ""))
             self._live.start(refresh=True)
+        elif self._link:
+            print(_INVITATION + self._link, file=self._console.file, flush=True)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -130,7 +133,7 @@ class LiveView:
         if self._link is None:
             return panel
         # Outside the panel, where a narrow terminal folds the address and does not cut it.
-        link = Text.assemble(("Open the dashboard: ", "bold"), (self._link, f"bold {view.ACCENT}"))
+        link = Text.assemble((_INVITATION, "bold"), (self._link, f"bold {view.ACCENT}"))
         return Group(link, panel)
 
 

@@ -1,6 +1,5 @@
 """The loop at a pace that people can follow, shown on a terminal and on the dashboard."""
 
-import logging
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,8 +21,6 @@ from tidemine.stream.monitor import Monitor, Status
 from tidemine.stream.ports import Flush, SystemClock
 from tidemine.stream.replay import CallSink, Paced, Replay
 from tidemine.web.server import serve
-
-log = logging.getLogger(__name__)
 
 
 def play(path: str | None, settings: DemoSettings) -> None:
@@ -68,7 +65,4 @@ def _dashboard(settings: DemoSettings, monitor: Monitor) -> Iterator[str | None]
     with serve(settings.http, monitor, token, settings.http_host) as url:
         # A browser never sends what follows the #, so the token stays out of proxies' logs.
         fragment = "" if settings.http_token else f"#token={token.get_secret_value()}"
-        link = url and f"{url}/{fragment}"
-        if link:
-            log.info("open the dashboard: %s", link)
-        yield link
+        yield url and f"{url}/{fragment}"
