@@ -1,3 +1,4 @@
+import json
 import logging
 import subprocess
 import sys
@@ -8,27 +9,28 @@ import pytest
 from tidemine.cli.compiling import announcing_compilation
 
 UNCOMPILED = """
-import gc, sys
+import gc, json, sys
 from numba.core.dispatcher import Dispatcher
 from tidemine.cli.compiling import compile_all
 from tidemine.settings.job import JobSettings
 
-compile_all(JobSettings(window=1, compare=sys.argv[1] == "True"))
+compile_all(JobSettings(window=1, **json.loads(sys.argv[1])))
 for found in gc.get_objects():
     if isinstance(found, Dispatcher) and found.targetoptions.get("nogil"):
         print(found.py_func.__module__, found.py_func.__name__, len(found.signatures))
 """
 
 
-@pytest.mark.parametrize("compare", [False, True])
-def test_one_call_compiles_every_kernel_that_a_job_imports(compare):
-    command = [sys.executable, "-c", UNCOMPILED, str(compare)]
+@pytest.mark.parametrize("job", [{}, {"compare": True}, {"engine": "maximal", "relaxation": 0.01}])
+def test_one_call_compiles_every_kernel_that_a_job_imports(job):
+    command = [sys.executable, "-c", UNCOMPILED, json.dumps(job)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     kernels = [line.split() for line in done.stdout.splitlines() if line.startswith("tidemine")]
     assert {"events", "window", "mining", "stream"} <= {row[0].split(".")[1] for row in kernels}
     assert [row for row in kernels if row[2] == "0"] == []
-    assert any(".trends." in row[0] for row in kernels) == compare
+    assert any(".trends." in row[0] for row in kernels) == bool(job)
+    assert any(".maximal." in row[0] for row in kernels) == ("engine" in job)
 
 
 def test_compilation_is_announced_once_and_only_when_it_happens(caplog):

@@ -24,7 +24,16 @@ def count(index: Index, itemsets: Baskets) -> Ints:
 @in_place_kernel
 def _count_each(index: Index, offsets: Longs, items: Codes, counts: Ints) -> None:
     for k in range(len(counts)):
-        counts[k] = _find(index, items[offsets[k] : offsets[k + 1]])
+        itemset = items[offsets[k] : offsets[k + 1]]
+        if not _have_bitmaps(index, itemset):
+            counts[k] = _find(index, itemset)
+            continue
+        low, high = _live_words(index)
+        common, total = index.common[: high - low], 0
+        _intersect(index, itemset, common)
+        for w in range(len(common)):
+            total += popcount(common[w])
+        counts[k] = total
 
 
 @view
@@ -90,7 +99,7 @@ def tally(index: Index, itemset: Codes, expected: int, extensions: Codes, counts
         index.marks[item] = 0
     slots = occurrences(index, itemset)
     for k, slot in enumerate(slots):
-        _fetch_ahead(index, slots, k)
+        fetch_ahead(index, slots, k)
         for item in transaction(index, slot):
             index.marks[item] += 1
     for j, item in enumerate(extensions):
@@ -110,7 +119,7 @@ def companions(
         # Most items are passed over, which is quicker in a loop of its own.
         kept = 0
         while k < len(slots) and kept < min(len(ranks) - rank, _RANKS_AT_ONCE):
-            _fetch_ahead(index, slots, k)
+            fetch_ahead(index, slots, k)
             for item in transaction(index, slots[k]):
                 ranks[np.uint64(kept)] = rank_of[item]
                 kept += rank_of[item] < rank
@@ -129,7 +138,7 @@ def project(index: Index, itemset: Codes, items: Codes, stride: int, words: Code
     for item in items:
         index.marks[item] = 0
     for k, slot in enumerate(slots):
-        _fetch_ahead(index, slots, k)
+        fetch_ahead(index, slots, k)
         for item in transaction(index, slot):
             index.marks[item] |= 1 << (k & 31)
         if k & 31 == 31 or k == len(slots) - 1:
@@ -141,7 +150,7 @@ def project(index: Index, itemset: Codes, items: Codes, stride: int, words: Code
 
 
 @step
-def _fetch_ahead(index: Index, slots: Codes, k: int) -> None:
+def fetch_ahead(index: Index, slots: Codes, k: int) -> None:
     """Transactions lie far apart, so ask for those that are coming."""
     last = len(slots) - 1
     prefetch(index.starts, slots[min(k + 12, last)])

@@ -11,8 +11,9 @@ import numpy as np
 from tidemine.baskets import Bools, Longs
 from tidemine.jit import in_place_kernel
 from tidemine.mining.arrays import Records
+from tidemine.mining.deferred import DeferredRules
 from tidemine.mining.keeper import FamilyKeeper
-from tidemine.mining.results import DeferredRules, Itemsets, Rules
+from tidemine.mining.results import Itemsets, Rules
 from tidemine.mining.rules import Derived, derive, keeper_for
 from tidemine.mining.snapshot import Snapshot
 

@@ -2,8 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field, fields
-from functools import partial
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar, cast, overload
 
@@ -287,32 +286,3 @@ class Rules(Rows[Rule]):
             "consequent_count": self.consequent_counts.astype(np.int64),
             **{str(name): values for name, values in self.measures.items()},
         }
-
-
-class _Deferred:
-    """Rows whose number is known, and whose columns are made when they are first read."""
-
-    def __init__(self, length: int, make: Callable[[], Any]) -> None:
-        vars(self).update(_length=length, _make=make)
-
-    def __len__(self) -> int:
-        return int(vars(self)["_length"])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        made = vars(self)["_make"]()
-        kind: Any = type(made)
-        return partial(kind, **{f.name: getattr(made, f.name) for f in fields(made)}), ()
-
-    def __getattr__(self, column: str) -> Any:
-        if column not in getattr(type(self), "__dataclass_fields__", ()):
-            raise AttributeError(column)
-        vars(self).update(vars(vars(self)["_make"]()))
-        return vars(self)[column]
-
-
-class DeferredItemsets(_Deferred, Itemsets):
-    pass
-
-
-class DeferredRules(_Deferred, Rules):
-    pass

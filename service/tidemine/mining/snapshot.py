@@ -11,10 +11,11 @@ from tidemine.baskets import Delta, Item, Longs
 from tidemine.errors import SettingsError, TooManyPatterns
 from tidemine.mining import frequent
 from tidemine.mining.crossing import crossers
+from tidemine.mining.deferred import DeferredItemsets
 from tidemine.mining.lazy import lazy
 from tidemine.mining.patterns import Moves, Patterns
 from tidemine.mining.recommend.recommender import Recommending
-from tidemine.mining.results import DeferredItemsets, Itemset, Itemsets, Rules
+from tidemine.mining.results import Itemset, Itemsets, Rules
 from tidemine.mining.rules import derive, keeper_for, most_entries
 from tidemine.settings.constraints import Constraints
 from tidemine.settings.mining import ItemsetKind, MiningSettings, RuleKind, needs_subsets

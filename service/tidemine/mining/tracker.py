@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy, deepcopy
+from operator import attrgetter
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from tidemine.mining.store import Store
 from tidemine.mining.table import NO_TABLE
 from tidemine.mining.threshold import Steering
 from tidemine.settings.mining import MiningSettings
+
+_make_of = attrgetter("engine", "shards", "ray")
 
 
 def engine_for(store: Store, settings: MiningSettings) -> Engine:
@@ -59,7 +62,7 @@ class Tracker:
 
         The lattice engine is copied. Any other starts afresh, in this thread.
         """
-        twin, settings = copy(self), self._settings.model_copy(update={"shards": 1})
+        twin, settings = copy(self), self._settings.model_copy(update={"shards": 1, "ray": None})
         twin._pairs = None
         if settings.engine == "lattice":
             shared: dict[int, object] = {id(self._names): self._names}
@@ -102,21 +105,18 @@ class Tracker:
         """The same window under other settings."""
         for purpose in self._reliant:
             settings.require_exact(purpose)
+        # With required items the engine is not used, and misses the changes that come meanwhile.
+        if settings.required or _make_of(settings) != _make_of(self._settings):
+            self._engine = engine_for(self._store, settings)
+        else:
+            self._engine.retune(settings)
+        self._settings = settings
         if not settings.recommend:
             self._pairs = None
         elif self._pairs is None:
             self._pairs = PairCounter.of(self._store, self._names, settings.max_pairs)
         else:
             self._pairs.limit = settings.max_pairs
-        before, self._settings = self._settings, settings
-        # With required items the engine is not used, and misses the changes that come meanwhile.
-        if settings.required or (settings.engine, settings.shards) != (
-            before.engine,
-            before.shards,
-        ):
-            self._engine = engine_for(self._store, settings)
-        else:
-            self._engine.retune(settings)
         return self.update(NO_CHANGE, self._names)
 
     def count(self, item_ids: Sequence[int]) -> int:

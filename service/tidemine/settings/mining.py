@@ -127,8 +127,6 @@ class MiningSettings(ShardSettings, RecommendSettings, Constraints):
 
     @model_validator(mode="after")
     def _engine_agrees(self) -> Self:
-        if self.shards > 1 and self.engine != "closed":
-            raise ValueError(f"only the closed engine can be split into shards, not {self.engine}")
         if self.engine == "maximal":
             self._settle_subsets()
         elif self.relaxation:

@@ -30,13 +30,17 @@ def compile_for(settings: JobSettings) -> None:
     compile_kernels()
     if settings.compare:
         compile_trends()
-    if settings.engine != "closed" or settings.shards > 1:
+    if settings.engine != "closed":
         _compile_engine(settings)
+    if settings.shards > 1:
+        from tidemine.mining.shards.warmup import prepare
+
+        prepare(settings)
 
 
 def _compile_engine(settings: JobSettings) -> None:
     job = {"window": 6, "min_count": 1, "flush_size": 1, "time_field": "t"}
-    job |= {"engine": settings.engine, "shards": min(settings.shards, 2)}
+    job |= {"engine": settings.engine}
     if settings.engine == "maximal":
         job |= {"subsets": settings.subsets, "relaxation": settings.relaxation and 1}
     _rehearse(validated(JobSettings, job))

@@ -10,7 +10,7 @@ import numpy as np
 from tidemine.jit import in_place_kernel, routine, step
 from tidemine.mining.arrays import Records
 from tidemine.mining.bits import bit
-from tidemine.mining.maximal.candidates import combine, lay_out, window_words
+from tidemine.mining.maximal.candidates import combine, lay_out, plan_window
 from tidemine.mining.maximal.partners import find_partners
 from tidemine.mining.maximal.parts import (
     DONE,
@@ -89,7 +89,8 @@ def _open(
     state, need, top = states[0], needs[0], items.levels[0]
     slots = changes.slots[changes.starts[state.rank] : changes.starts[state.rank + 1]]
     state.width, state.change_words = (state.locals + 63) >> 6, (len(slots) + 63) >> 6
-    state.window_words, state.ready = window_words(index, items, state.locals)[0], 0
+    old_row = old.starts[items.by_local[ROOT]].row
+    plan_window(index, items, states, old_row != NO_ROW)
     need.choices, need.rests = state.locals, (state.locals + 1) * state.width
     need.changes = 2 * state.locals * state.change_words
     need.window = 2 * state.locals * state.window_words
@@ -104,8 +105,7 @@ def _open(
     for local in range(ROOT, state.locals):
         space.choices[local].local = local
     root = space.choices[ROOT]
-    root.count, root.cell = items.together[ROOT], NO_ROW
-    root.old_row = old.starts[items.by_local[ROOT]].row
+    root.count, root.cell, root.old_row = items.together[ROOT], NO_ROW, old_row
     top.cursor, top.stop, top.length = ROOT, state.locals, 0
     top.known, top.known_end = 0, state.masks
     _note_choices(items, space, state.width, 0)

@@ -6,12 +6,12 @@ from tidemine.baskets import Words
 from tidemine.jit import routine, step
 from tidemine.mining.arrays import Codes, Records
 from tidemine.mining.bits import ONE, bit, popcount
-from tidemine.mining.counting import occurrences
+from tidemine.mining.counting import fetch_ahead, occurrences
 from tidemine.mining.maximal.parts import BY_COUNT, BY_LIFT, NO_ROW, ROOT, Items, Retained, Space
 from tidemine.mining.store import NO_BITMAP, Index, transaction
 
-_SPARSEST = 32
-"""For a root in fewer than one slot of this many, bitmaps over just its own slots pay."""
+_WORDS_A_TRANSACTION = 128
+"""Roughly how many bitmap words are combined in the time that reading a transaction takes."""
 _DRIFT = 1.05
 """A candidate keeps its key within this factor, since one that moves loses its retained counts."""
 
@@ -23,26 +23,31 @@ def lay_out(index: Index, items: Items, slots: Codes, rows: int, bitmaps: Words)
     for w in range(rows * words):
         bitmaps[w] = 0
     for k, slot in enumerate(slots):
+        fetch_ahead(index, slots, k)
         for item in transaction(index, slot):
             bitmaps[np.uint64(items.local_of[item] * words + (k >> 6))] |= bit(k)
 
 
 @step
-def window_words(index: Index, items: Items, local_count: int) -> tuple[int, bool]:
-    """The length of the root's bitmaps of the window, and whether they are the store's own."""
-    totals, count = index.totals[0], items.together[ROOT]
-    is_dense = count * _SPARSEST >= totals.slots - totals.oldest
-    for item in items.by_local[ROOT:local_count]:
+def plan_window(index: Index, items: Items, states: Records, is_retained: bool) -> None:
+    """The root's bitmaps of the window are the store's, or shorter ones over just its own slots."""
+    state, totals, count = states[0], index.totals[0], items.together[ROOT]
+    words = ((totals.slots + 63) >> 6) - (totals.oldest >> 6)
+    uses = state.locals * (3 if is_retained else 3 + state.locals // 2)
+    is_dense = count >= 2 * words or uses * words <= _WORDS_A_TRANSACTION * count
+    for item in items.by_local[ROOT : state.locals]:
         is_dense &= index.by_item[item].bitmap != NO_BITMAP
-    if is_dense:
-        return ((totals.slots + 63) >> 6) - (totals.oldest >> 6), True
-    return (count + 63) >> 6, False
+    state.is_dense, state.window_words, state.ready = (
+        is_dense,
+        words if is_dense else (count + 63) >> 6,
+        0,
+    )
 
 
 @routine
-def _lay_out_window(index: Index, items: Items, local_count: int, bitmaps: Words) -> None:
-    words, is_dense = window_words(index, items, local_count)
-    if not is_dense:
+def _lay_out_window(index: Index, items: Items, states: Records, bitmaps: Words) -> None:
+    words, local_count = states[0].window_words, states[0].locals
+    if not states[0].is_dense:
         slots = occurrences(index, items.by_local[ROOT : ROOT + 1])
         lay_out(index, items, slots, local_count, bitmaps)
         return
@@ -69,7 +74,7 @@ def _on_window(
     """A level's bitmap is made only when a new candidate needs it."""
     state = states[0]
     if not state.ready:
-        _lay_out_window(index, items, state.locals, window)
+        _lay_out_window(index, items, states, window)
         state.ready = 1
     words = state.window_words
     while state.ready <= depth:

@@ -1,8 +1,8 @@
 """Chooses the threshold, and who works at it.
 
 `top` counts closed itemsets, and so does `max_itemsets` once subsets are kept. The closed engine's
-tree answers both. It also takes over where subsets are so many that only skipping those that are
-not closed is practical.
+tree answers both. It skips the subsets that are not closed, so it also takes over where subsets are
+too many to list, or where most of them are not closed.
 """
 
 import numpy as np
@@ -14,6 +14,8 @@ from tidemine.mining.maximal.subsets import MOST_SUBSETS, Subsets
 from tidemine.mining.store import Store
 from tidemine.mining.threshold import Steering, least_count, wanted_top
 from tidemine.settings.mining import MiningSettings
+
+_FEW_SUBSETS, _SUBSETS_A_CLOSED = 2048, 2
 
 
 class MaximalEngine:
@@ -44,7 +46,8 @@ class MaximalEngine:
         self._border = self._subsets = None
         self._tree = self._tree or Steering(self._store, ClosedEngine(self._store), settings)
         mined = self._tree.follow(slide)
-        self._may_descend = not mined.limited and _most_subsets(mined) <= MOST_SUBSETS
+        if not settings.only_maximal and wanted_top(settings) is None:
+            self._may_descend = not mined.limited and self._pays(_most_subsets(mined), mined)
         return mined
 
     def _maximal_alone(self, border: Border, slide: Slide, least: int) -> Mined | None:
@@ -86,7 +89,15 @@ class MaximalEngine:
         table = self._subsets.follow(found, slide.delta, slide.names, relaxation)
         if table is None or np.count_nonzero(table.counts) > limit:
             return None
-        return Mined(table, least, False)
+        mined = Mined(table, least, False)
+        self._may_descend = self._pays(self._subsets.total, mined)
+        return mined
+
+    def _pays(self, subsets: float, mined: Mined) -> bool:
+        """A relaxation applies only to a descent, so with one it need not be the quicker way."""
+        closed = int(np.count_nonzero(mined.table.counts >= mined.min_count))
+        is_quick = subsets <= _FEW_SUBSETS + _SUBSETS_A_CLOSED * closed
+        return subsets <= MOST_SUBSETS and (is_quick or bool(self._settings.relaxation))
 
 
 def _most_subsets(mined: Mined) -> float:

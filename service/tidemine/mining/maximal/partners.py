@@ -7,7 +7,7 @@ pairs and one ceiling for the rest, and is read from the window again only when 
 from tidemine.baskets import Ints, Longs
 from tidemine.jit import in_place_kernel, routine, step
 from tidemine.mining.arrays import Codes, Records
-from tidemine.mining.counting import occurrences, tally
+from tidemine.mining.counting import fetch_ahead, occurrences, tally
 from tidemine.mining.maximal.parts import ROOT, Changes, Items, Retained
 from tidemine.mining.store import Index, transaction
 
@@ -98,6 +98,7 @@ def _surveyed(index: Index, items: Items, root: Codes, least: int) -> tuple[int,
 def _add_up(index: Index, items: Items, slots: Codes, removals: int) -> int:
     touched = 0
     for k, slot in enumerate(slots):
+        fetch_ahead(index, slots, k)
         weight = _REMOVAL if k < removals else 1
         for item in transaction(index, slot):
             items.touched[touched] = item

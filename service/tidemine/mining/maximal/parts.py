@@ -36,8 +36,9 @@ LEVEL = record("cursor stop known known_end masks length branch")
 LINK = record("row earlier", np.int32)
 STATE = record(
     "min_count most_rows order rank rows cells pairs is_full "
-    "locals masks width change_words window_words ready on_delta on_window"
+    "locals masks width change_words window_words is_dense ready on_delta on_window"
 )
+"""`ready` is the first level that has no bitmap of the window, and 0 if not even the items have."""
 
 
 class Retained(NamedTuple):

@@ -2,7 +2,7 @@
 
 With a relaxation, a maximal itemset whose support has hardly moved is *stable*, and subsets that
 lie in stable ones alone are scaled with it. Rules rest on which counts are equal, so a scaled count
-is kept only where it is strictly between its neighbours'. Any other is counted after all.
+is kept only where it is strictly between its neighbours'. Any other is counted, from then on.
 """
 
 from collections.abc import Sequence
@@ -39,9 +39,12 @@ class Subsets:
         progress = np.array([(1, 0, 0, 0, 0, 0)], PROGRESS)
         self._family = Family(lookup, np.zeros(1, ITEMSET), ints, progress, ints, ints)
         self._names: list[Item] = []
-        self._item_ids, self._label_of, self._live = ints, ints, 0
+        self._item_ids, self._label_of = ints, ints
+        self.total = 0
+        """The number of frequent itemsets."""
         self._exact = ints
         """By row, its count at the last flush, unless that was scaled or not frequent."""
+        self._is_delicate = np.zeros(0, np.bool_)
         self._estimates, self._bases = np.zeros(0), np.zeros(0)
         """A maximal itemset's base is its support when its subsets were last counted."""
         self._grow()
@@ -50,7 +53,7 @@ class Subsets:
         self, found: Found, delta: Delta, names: Sequence[Item], relaxation: float
     ) -> Table | None:
         """None if there are more than MOST_SUBSETS."""
-        if self._family.lists.size > min(3 * self._live + 1024, 2 * MOST_SUBSETS):
+        if self._family.lists.size > min(3 * self.total + 1024, 2 * MOST_SUBSETS):
             self._start()
         itemsets = Baskets(found.ranks.offsets, self._labels(found, names)[found.ranks.items])
         supports, tops = found.counts / max(self._store.size, 1), np.empty(itemsets.size, np.int64)
@@ -65,23 +68,28 @@ class Subsets:
                 return None
         if live > MOST_SUBSETS:
             return None
-        self._live = live
+        self.total = live
         self._bases.fill(0)
         self._bases[tops] = np.where(is_stable, bases, supports)
         factors = np.zeros(self._family.lists.size)
         factors[tops[is_stable]] = found.counts[is_stable] / self._exact[tops[is_stable]]
-        return self._counted(tops, found.counts, factors, delta)
+        counts, is_scaled = self._counted(tops, found.counts, factors, delta)
+        if relaxation:
+            self._settle_doubts(counts, is_scaled)
+        return self._remembered(counts, is_scaled)
 
     def _descend(self, tops: Longs) -> int:
         self._family.itemsets["seen"][: self._family.lists.size] = ABSENT
         return _descend(self._family, tops, np.empty_like(self._family.candidate))
 
-    def _counted(self, tops: Longs, top_counts: Ints, factors: Floats, delta: Delta) -> Table:
+    def _counted(
+        self, tops: Longs, top_counts: Ints, factors: Floats, delta: Delta
+    ) -> tuple[Ints, Bools]:
         family, lists = self._family, self._family.lists
-        rows, lengths = family.queue[: self._live], np.diff(lists.offsets)
+        rows, lengths = family.queue[: self.total], np.diff(lists.offsets)
         factors = factors[family.itemsets["seen"][rows]]
         is_scaled = np.zeros(lists.size, np.bool_)
-        is_scaled[rows] = (factors > 0) & (lengths[rows] > 1)
+        is_scaled[rows] = (factors > 0) & (lengths[rows] > 1) & ~self._is_delicate[rows]
         is_scaled[tops] = False
         exact = np.full(lists.size, UNKNOWN, np.int32)
         exact[rows] = self._exact[rows]
@@ -91,12 +99,19 @@ class Subsets:
         self._estimates[rows] *= factors
         counts = np.where(is_scaled, np.rint(self._estimates[: lists.size]).astype(np.int32), exact)
         self._recount(rows[counts[rows] == UNKNOWN], counts)
+        return counts, is_scaled
+
+    def _settle_doubts(self, counts: Ints, is_scaled: Bools) -> None:
+        family, rows = self._family, self._family.queue[: self.total]
+        lengths = np.diff(family.lists.offsets)
         shortest_first = rows[np.argsort(lengths[rows].astype(np.uint8), kind="stable")]
         doubtful = np.empty(len(rows), np.int32)
-        while is_scaled.any() and (
-            total := _doubt(family, shortest_first, counts, is_scaled, doubtful)
-        ):
+        marks = is_scaled, self._is_delicate
+        while total := _doubt(family, shortest_first, counts, *marks, doubtful):
             self._recount(doubtful[:total], counts)
+
+    def _remembered(self, counts: Ints, is_scaled: Bools) -> Table:
+        family, lists, rows = self._family, self._family.lists, self._family.queue[: self.total]
         self._exact[: lists.size] = np.where(is_scaled, UNKNOWN, counts)
         np.copyto(self._estimates[: lists.size], counts, where=~is_scaled)
         closed, extensions = np.zeros((2, lists.size), np.int32)
@@ -133,6 +148,7 @@ class Subsets:
             queue=np.empty(rows, np.int32),
         )
         self._exact = grown(self._exact, rows, UNKNOWN)
+        self._is_delicate = grown(self._is_delicate, rows, False)
         self._estimates, self._bases = grown(self._estimates, rows, 0), grown(self._bases, rows, 0)
         return True
 
@@ -179,7 +195,9 @@ def _subset(family: Family, itemset: int, place: int, scratch: Ints) -> int:
 
 
 @in_place_kernel
-def _doubt(family: Family, rows: Ints, counts: Ints, is_scaled: Bools, doubtful: Ints) -> int:
+def _doubt(
+    family: Family, rows: Ints, counts: Ints, is_scaled: Bools, is_delicate: Bools, doubtful: Ints
+) -> int:
     """List and unmark the scaled counts that are, or are next to, a tie or a superset of one.
 
     The rows come shortest first, and each notes in its `standing` whether it holds a tie.
@@ -193,6 +211,7 @@ def _doubt(family: Family, rows: Ints, counts: Ints, is_scaled: Bools, doubtful:
         family.itemsets[row].standing = is_tied
         for k in range((len(subsets) + 1) * is_tied):
             other = subsets[k] if k < len(subsets) else row
+            is_delicate[other] = True
             if is_scaled[other]:
                 doubtful[total], is_scaled[other] = other, False
                 total += 1
