@@ -1,5 +1,6 @@
 """Writes the pages that are made from the code: `python -m tests.cli.reference`."""
 
+import json
 from pathlib import Path
 
 import click
@@ -8,6 +9,7 @@ from tidemine.cli import tidemine
 from tidemine.cli.options import commands_of, settings_of
 from tidemine.metrics import GAUGES, Metrics
 from tidemine.settings.sources import flag
+from tidemine.stream.messages import Part
 
 DOCS = Path(__file__).parents[2] / "docs"
 NOTICE = "<!-- Made from the code by `python -m tests.cli.reference`. -->"
@@ -42,6 +44,11 @@ METRICS = """\
 Figures about events and patterns move only when a flush has committed. Gauges cover what a replica
 holds now, so a standby's are 0, and a sum over replicas counts everything once.
 [Operations](operations.md) has the alerts, and explains the labels `itemset` and `segment`.
+"""
+
+FIELDS = """\
+These are the fields of a record of the [output topic](messages.md), as its
+[JSON Schema](message.schema.json) gives them. [Rules](rules.md#measures) has the formulas.
 """
 
 
@@ -90,7 +97,45 @@ def metrics_page():
     )
 
 
-PAGES = {"settings.md": settings_page, "metrics.md": metrics_page}
+def message_schema():
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | Part.model_json_schema()
+    return json.dumps(schema, indent=2).replace("\\n", " ") + "\n"
+
+
+def fields_page():
+    schema = json.loads(message_schema())
+
+    def shape(field):
+        """Its type in words, and the definition of the objects in it, if any."""
+        if "$ref" in field:
+            return "object", field["$ref"].rpartition("/")[2]
+        if choices := field.get("anyOf"):
+            words, inner = zip(*map(shape, choices), strict=True)
+            return " or ".join(words), inner[0]
+        if field["type"] == "array":
+            words, inner = shape(field["items"])
+            return f"list of {words}", inner
+        values = field.get("enum") or ([field["const"]] if "const" in field else [])
+        return " or ".join(f"`{value}`" for value in values) or field["type"], None
+
+    def rows(definition, prefix=""):
+        for name, field in definition["properties"].items():
+            words, inner = shape(field)
+            yield [f"`{prefix}{name}`", words, field["description"]]
+            if inner:
+                each = "[]" if words.startswith("list") else ""
+                yield from rows(schema["$defs"][inner], f"{name}{each}.")
+
+    headings = ["field", "type", "meaning"]
+    return f"# Fields of a message\n\n{NOTICE}\n\n{FIELDS}\n{table(headings, rows(schema))}"
+
+
+PAGES = {
+    "settings.md": settings_page,
+    "metrics.md": metrics_page,
+    "fields.md": fields_page,
+    "message.schema.json": message_schema,
+}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

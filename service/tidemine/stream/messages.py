@@ -6,7 +6,7 @@ Readers ignore fields that they do not know, so adding one does not change the s
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, NotRequired
+from typing import Annotated, Literal, NotRequired, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -19,102 +19,163 @@ from tidemine.mining.results import Itemsets, Rules
 from tidemine.mining.trends.results import Trends
 from tidemine.settings.mining import ItemsetKind
 
+_Items: TypeAlias = Annotated[tuple[str, ...], Field(description="Items, sorted.")]
+_DESCRIBED = ConfigDict(use_attribute_docstrings=True)
+
 
 class ItemsetKey(TypedDict):
-    items: tuple[str, ...]
+    items: _Items
 
 
 class ItemsetRow(ItemsetKey):
     count: int
+    """Transactions that hold all the items."""
     support: float
+    """`count` over the window's size."""
     maximal: bool
+    """No superset is frequent."""
     approximate: NotRequired[bool]
+    """Only with a relaxation: the count is an estimate."""
 
 
 class RuleKey(TypedDict):
-    antecedent: tuple[str, ...]
-    consequent: tuple[str, ...]
+    antecedent: _Items
+    consequent: _Items
 
 
 class RuleRow(RuleKey):
     count: int
+    """Transactions that hold both sides."""
     antecedent_count: int
+    """Transactions that hold the antecedent."""
     consequent_count: NotRequired[int]
+    """Only for the kinds `all` and `basis`, and under constraints."""
     support: float
+    """`count` over the window's size."""
     confidence: float
+    """`count` over `antecedent_count`."""
     lift: float
+    """Confidence over the consequent's support."""
     leverage: float
+    """Support, less what it would be if the sides were independent."""
     conviction: float | None
+    """How much more often the rule would fail if the sides were independent; null if infinite."""
     jaccard: float
+    """`count` over the transactions that hold either side."""
     p_value: NotRequired[float]
+    """Only under `--max-p-value`."""
     approximate: NotRequired[bool]
+    """Only with a relaxation: one of the counts is an estimate."""
 
 
 class TrendRow(ItemsetKey):
     count: int
+    """In the window."""
     before: int
+    """In the earlier window."""
     z: float
+    """The change of support in standard errors, negative for a fall."""
 
 
 class EarlierFacts(BaseModel):
+    model_config = _DESCRIBED
+
     size: int
+    """Its transactions."""
     filled: bool
+    """It has its full length."""
     min_count: int
+    """The least count that is frequent in it."""
     limited: bool
+    """`--max-itemsets` raised that."""
     more_trends: bool = False
-    """Whether --max-trends left weaker trends out."""
+    """`--max-trends` left weaker trends out."""
 
 
 class WindowFacts(BaseModel):
+    model_config = _DESCRIBED
+
     size: int
+    """Transactions in the window."""
     added: int
+    """Net, in this flush. A replaced or grown transaction is both added and removed."""
     removed: int
+    """Net, in this flush."""
     start: datetime | None = None
+    """A time window holds what is later. ISO 8601 in UTC; null for other windows."""
     end: datetime | None = None
+    """The job's now, likewise."""
 
 
 class Header(BaseModel):
     """What every part of a message repeats."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = _DESCRIBED | ConfigDict(frozen=True)
 
     version: Literal[1] = Field(default=1, alias="schema")
+    """Fields may be added under the same number, so ignore those that you do not know."""
     type: Literal["snapshot", "diff"]
+    """A snapshot has every row. A diff has those that are new, or in which a count, `maximal`,
+    `approximate` or `p_value` changed."""
     full: bool = False
     """Every segment has a snapshot in this flush, so a reader may start here."""
     segment: str | None
+    """The value of `--segment-field`."""
     partition: int | None = None
+    """Only with `--role mine`: the partition of the job that holds the segment. `full` and `flush`
+    then speak of that partition alone."""
     partitions: int | None = None
-    """Only on roles, where `full` and `flush` are those of the segment's partition."""
+    """Only with `--role mine`: how many the job has."""
     flush: int
+    """Counts the flushes that published anything, from 1, across restarts."""
     previous: int | None
+    """The `flush` of this segment's last message, or null for its first."""
     part: int = 0
+    """This part's number, from 0."""
     parts: int = 1
+    """How many the message has."""
     offsets: dict[int, int]
+    """The next offset to be read in each input partition. For a file, the events read."""
     lag: int = 0
+    """Input records still waiting."""
     lost: int = 0
+    """Input offsets that retention deleted before they were read, over the job's life."""
     window: WindowFacts
+    """The segment's window."""
     earlier: EarlierFacts | None = None
-    """Only a job that compares has it, and `trends`."""
+    """Only with `--compare`: the window before it."""
     min_count: int
+    """The least count that is frequent. The itemsets are complete from there up."""
     rules_min_count: int
+    """The same for rules. It is `min_count` unless `--max-rules` raised it."""
     limited: bool
+    """`--max-itemsets` or `--max-rules` raised a threshold. Where itemsets are long, it rises until
+    they hold about eight items for each of `--max-itemsets`. It comes back down by itself."""
     kind: ItemsetKind = "closed"
-    """Which itemsets are listed."""
+    """Which itemsets are listed: closed, or maximal from the maximal engine without subsets, which
+    has no rules. `mine --itemsets` picks others."""
     approximate: bool = False
-    """Whether the job has a relaxation. Then each row says if its own counts are approximate."""
+    """The job has a relaxation. Then each row says if its own counts are estimates."""
 
 
 class Part(Header):
     """One record of the output topic: a whole message, unless it had to be cut."""
 
     itemsets: list[ItemsetRow]
+    """Those of that kind that meet the job's constraints."""
     rules: list[RuleRow]
+    """Those of the kind that `--rules` sets."""
     dropped_itemsets: list[ItemsetKey]
+    """Rows to remove. Empty in a snapshot."""
     dropped_rules: list[RuleKey]
+    """Rows to remove. Empty in a snapshot."""
     emerged: list[tuple[str, ...]]
+    """Closed now, and not frequent at the last flush. The maximal engine lists maximal itemsets
+    here and in `declined`."""
     declined: list[tuple[str, ...]]
+    """Closed and frequent at the last flush, and not frequent now."""
     trends: list[TrendRow] = []
+    """Only with `--compare`: the strongest `--max-trends`. A diff has the whole list too."""
 
 
 @dataclass(frozen=True, slots=True)
