@@ -44,8 +44,9 @@ def test_each_kind_of_itemset_in_each_format(mine, kind):
     expected = getattr(naive, kind)(GALICIA.split(), 3)
     maximal = naive.maximal(GALICIA.split(), 3)
     flags = f"--min-support 30% --itemsets {kind}"
-    rows = Part.model_validate_json(mine(GALICIA, f"{flags} --format json").stdout).itemsets
-    assert len(rows) == len(expected)
+    message = Part.model_validate_json(mine(GALICIA, f"{flags} --format json").stdout)
+    rows = message.itemsets
+    assert (message.kind, len(rows)) == (kind, len(expected))
     assert {frozenset(row["items"]): row["count"] for row in rows} == expected
     assert {frozenset(row["items"]) for row in rows if row["maximal"]} == set(maximal)
     cells = table(mine(GALICIA, f"{flags} --format csv"))

@@ -63,11 +63,16 @@ def print_listings(listings: list[Listing], output: OutputSettings, segmented: b
         kind: spreadsheet.Kind = output.show or ("rules" if output.prints_rules else "itemsets")
         sys.stdout.buffer.writelines(_csv(listings, kind, segmented))
     else:
-        for listing in listings:
-            sys.stdout.buffer.writelines(stream_snapshot(listing.results, listing.itemsets))
+        for results, itemsets, _ in listings:
+            header = results.header.model_copy(update={"kind": _kind(results, output)})
+            sys.stdout.buffer.writelines(stream_snapshot(replace(results, header=header), itemsets))
             sys.stdout.buffer.write(b"\n")
     # A closed pipe must show now, where it is handled, and not as Python exits.
     sys.stdout.flush()
+
+
+def _kind(results: Results, output: OutputSettings) -> str:
+    return results.header.kind if output.itemsets == "closed" else output.itemsets
 
 
 def _chosen(listing: Listing, output: OutputSettings) -> Listing:
@@ -116,8 +121,7 @@ def _print_tables(listings: list[Listing], output: OutputSettings) -> None:
         if stable:
             tables += trend_view.stable_tables(stable, output, limit)
         if output.shows("itemsets") and not stable:
-            kind = results.header.kind if output.itemsets == "closed" else output.itemsets
-            tables.append(view.itemset_listing(batches, kind, limit))
+            tables.append(view.itemset_listing(batches, _kind(results, output), limit))
         has_rules = output.shows("rules") and results.header.kind != "maximal"
         if has_rules and not stable and results.rules is not None:
             tables.append(view.rule_table(results.rules, limit, output.sort_by))

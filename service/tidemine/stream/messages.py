@@ -17,7 +17,6 @@ from typing_extensions import TypedDict
 from tidemine.baskets import Baskets, Item
 from tidemine.mining.results import Itemsets, Rules
 from tidemine.mining.trends.results import Trends
-from tidemine.settings.mining import ItemsetKind
 
 _Items: TypeAlias = Annotated[tuple[str, ...], Field(description="Items, sorted.")]
 _DESCRIBED = ConfigDict(use_attribute_docstrings=True)
@@ -151,7 +150,7 @@ class Header(BaseModel):
     limited: bool
     """`--max-itemsets` or `--max-rules` raised a threshold. Where itemsets are long, it rises until
     they hold about eight items for each of `--max-itemsets`. It comes back down by itself."""
-    kind: ItemsetKind = "closed"
+    kind: Literal["closed", "maximal", "frequent"] = "closed"
     """Which itemsets are listed: closed, or maximal from the maximal engine without subsets, which
     has no rules. `mine --itemsets` picks others."""
     approximate: bool = False
