@@ -28,7 +28,8 @@ _MEANINGS: dict[int | str, str] = {
 
 def refusals(*codes: int) -> dict[int | str, Json]:
     """For OpenAPI."""
-    return {code: {"model": Problem, "description": _MEANINGS[code]} for code in (*codes, "4XX")}
+    listed: list[int | str] = [*codes, "4XX"]
+    return {code: {"model": Problem, "description": _MEANINGS[code]} for code in listed}
 
 
 def reply(content: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
