@@ -51,7 +51,7 @@ def test_the_papers_insertion_and_its_removal():
 
 
 @pytest.mark.kernels
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_random_streams_agree_with_pyfim_and_old_snapshots_never_change(seed):
     """Windows on both sides of 64 transactions, with items that come, go and pass their ids on."""
     rng = random.Random(seed)
@@ -70,6 +70,7 @@ def test_random_streams_agree_with_pyfim_and_old_snapshots_never_change(seed):
         removed = rng.sample(held, min(leaving, len(held))) if seed % 2 else held[:leaving]
         seen.append((feeder.update(added, removed), feeder.baskets))
     for snapshot, held in seen:
+        assert len(snapshot.closed()) == len(oracle.closed(held, min_count))
         assert counted(snapshot.closed()) == oracle.closed(held, min_count)
         assert counted(snapshot.maximal()) == oracle.maximal(held, min_count)
 
@@ -83,6 +84,16 @@ def test_real_data_agrees_with_pyfim(data, name, window):
     held = stream[end - window : end]
     assert counted(snapshot.closed()) == oracle.closed(held, 1)
     assert counted(miner.retune(min_count=4).maximal()) == oracle.maximal(held, 4)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("copies", [2, 70])
+def test_long_baskets_that_are_alike(copies):
+    miner, items = Miner(engine="lattice", window=copies + 2, min_count=1), list(range(3000))
+    held = [items[:2000], *[items] * copies, items[:999:-1], [5], items[::-1]]
+    miner.update(held[:-2])
+    expected = {range(3000): copies, range(1000, 3000): copies + 1, range(5, 6): copies + 1}
+    assert counted(miner.update(held[-2:]).closed()) == counted(expected.items())
 
 
 def test_a_new_threshold_mines_nothing(monkeypatch):

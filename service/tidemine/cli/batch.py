@@ -56,9 +56,9 @@ def mine_file(path: str, settings: MineSettings) -> None:
 
 
 def _needed(settings: MineSettings) -> MineSettings:
-    """Without the work that this format would not show. No result depends on when flushes fall."""
+    """Without the work that this format would not show. No exact result depends on flushes."""
     spared: dict[str, object] = {"recommend": False}
-    if settings.format in ("table", "csv", "dot") and not settings.stable:
+    if settings.format in ("table", "csv", "dot") and not (settings.stable or settings.relaxation):
         spared["flush_size"] = None
     if settings.format in ("csv", "dot") and settings.show != "trends":
         spared["compare"] = False

@@ -87,6 +87,13 @@ class Patterns:
     def is_frequent(self) -> Bools:
         return self.counts >= self.min_count
 
+    @property
+    def frequent_rows(self) -> int:
+        """A table may know this without reading its counts."""
+        if self._wanted and (self._wanted.limits_length or self._wanted.only_maximal):
+            return int(np.count_nonzero(self.is_frequent))
+        return self.table.rows_from(self.min_count)
+
     @lazy
     def is_maximal(self) -> Bools:
         return self.is_frequent & (self.table.extension_counts < self.min_count)

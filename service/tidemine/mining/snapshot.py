@@ -98,7 +98,7 @@ class Snapshot(Recommending):
     def itemsets(self) -> Itemsets:
         """Those of the snapshot's `kind`, which are what a job publishes."""
         now = self._now
-        return DeferredItemsets(int(np.count_nonzero(now.is_frequent)), lambda: now.closed)
+        return DeferredItemsets(now.frequent_rows, lambda: now.closed)
 
     def closed(self) -> Itemsets:
         """The frequent itemsets that have no superset with the same count."""

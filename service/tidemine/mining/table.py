@@ -26,6 +26,10 @@ class Table:
     scaled: Bools | None = None
     """Which counts are estimates."""
 
+    def rows_from(self, count: int) -> int:
+        """How many rows have at least this count."""
+        return int(np.count_nonzero(self.counts >= count))
+
 
 _NONE = np.zeros(0, np.int32)
 NO_TABLE = Table(NO_BASKETS, _NONE, _NONE, (), _NONE)

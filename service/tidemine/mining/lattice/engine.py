@@ -11,7 +11,8 @@ from tidemine.mining.engine import Mined, Slide
 from tidemine.mining.focus import holding_slots
 from tidemine.mining.lattice.family import empty_family
 from tidemine.mining.lattice.shelf import Shelf
-from tidemine.mining.lattice.walk import empty_walk, follow
+from tidemine.mining.lattice.tasks import empty_walk
+from tidemine.mining.lattice.walk import follow
 from tidemine.mining.lookup import ABSENT
 from tidemine.mining.store import Store
 from tidemine.mining.table import NO_TABLE, Table
@@ -109,9 +110,10 @@ class _Kept:
         # A threshold that slips a little is likely to slip again.
         shelf, floor = self._shelf, min_count - min_count // 8
         if shelf is None or shelf.is_cluttered or floor > 2 * shelf.floor:
-            self._shelf = Shelf(self._store.index, self._family, floor)
+            shelf = self._shelf = Shelf(self._store.index, self._family, floor)
         elif min_count < shelf.floor:
             shelf.lower(self._store.index, self._family, floor)
+        shelf.total_from(min_count)
         self.min_count = min_count
         return True
 

@@ -32,7 +32,7 @@ class Family(NamedTuple):
         offsets = self.lookup.offsets[: self.totals[0]["rows"] + 1]
         return Baskets(offsets, self.lookup.items[: offsets[-1]])
 
-    def rows_from(self, count: int) -> Longs:
+    def rows_reaching(self, count: int) -> Longs:
         return np.flatnonzero(self.rows["count"][: self.totals[0]["rows"]] >= count)
 
     def with_room(self, items: int) -> "Family":
@@ -50,7 +50,7 @@ class Family(NamedTuple):
         )
 
     def compacted(self) -> "Family":
-        kept = self.rows_from(1)
+        kept = self.rows_reaching(1)
         offsets, items = self.itemsets.take(kept)
         room = 3 * len(kept) + 64
         offsets = resized(offsets, len(offsets), room + 1)

@@ -19,7 +19,8 @@ from tidemine.mining.store import Index
 from tidemine.mining.table import Table
 
 _NOTE = record("row count extension", np.int32)
-_USED = record("rows labels notes")
+_USED = record("rows labels notes frequent least")
+"""`frequent` is the number of rows whose count is at least `least`."""
 
 
 class _Columns(NamedTuple):
@@ -41,15 +42,16 @@ class _JournalledTable(Table):
         self,
         columns: _Columns,
         copies: tuple[Ints, Ints],
-        used: tuple[int, int, int],
+        used: tuple[int, ...],
         names: Sequence[Item],
     ) -> None:
-        rows, labels, notes = used
+        rows, labels, notes, frequent, least = used
         vars(self).update(
             itemsets=Baskets(columns.offsets[: rows + 1], columns.labels[: columns.offsets[rows]]),
             names=names,
             item_ids=columns.item_ids[:labels],
             _sources=(*copies, columns.journal[:notes]),
+            _totals={least: frequent},
         )
 
     @property
@@ -59,6 +61,10 @@ class _JournalledTable(Table):
     @property
     def extension_counts(self) -> Ints:
         return self._replayed[1]
+
+    def rows_from(self, count: int) -> int:
+        known: dict[int, int] = vars(self)["_totals"]
+        return known[count] if count in known else super().rows_from(count)
 
     @lazy
     def _replayed(self) -> tuple[Ints, Ints]:
@@ -75,8 +81,9 @@ class Shelf:
         ints = np.zeros(0, np.int32)
         offsets, journal = np.zeros(1, np.int64), np.zeros(0, _NOTE)
         self._columns = _Columns(np.zeros(1, _USED), offsets, ints, ints, ints, ints, ints, journal)
-        self._copies, self._used = (ints, ints), (0, 0, 0)
+        self._copies = ints, ints
         self._names: list[Item] = []
+        self._used: tuple[int, ...] = self._columns.used.item(0)
         family.rows["shelved"][: family.itemsets.size] = ABSENT
         self.lower(index, family, floor)
 
@@ -89,7 +96,7 @@ class Shelf:
         return self._used[0] > 3 * self._wanted_rows + 64
 
     def lower(self, index: Index, family: Family, floor: int) -> None:
-        rows = family.rows_from(floor)
+        rows = family.rows_reaching(floor)
         self.floor, self._wanted_rows = floor, len(rows)
         self.follow(index, family, rows[family.rows["shelved"][rows] == ABSENT], self.counts[:0])
 
@@ -100,13 +107,21 @@ class Shelf:
             self._columns = self._columns._replace(label_of=label_of)
         source = family.lookup.offsets, family.lookup.items, family.rows, index.by_item
         while True:
-            done, self._used = _stock(self._columns, *source, rows, removed_items, self.floor)
+            done = _stock(self._columns, *source, rows, removed_items, self.floor)
+            self._used = self._columns.used.item(0)
             if done == len(rows):
                 break
             rows = rows[done:]
             self._make_room(family, rows)
         if self._used[2] > len(self._columns.journal):
             self._copy_counts()
+
+    def total_from(self, least: int) -> None:
+        """Keep a total of the rows from this count up."""
+        if least != self._used[-1]:
+            used = self._columns.used
+            used["least"], used["frequent"] = least, np.count_nonzero(self.counts >= least)
+            self._used = used.item(0)
 
     def table(self, names: Sequence[Item]) -> Table:
         known, labels = len(self._names), self._used[1]
@@ -115,7 +130,7 @@ class Shelf:
         return _JournalledTable(self._columns, self._copies, self._used, self._names)
 
     def _make_room(self, family: Family, coming: Longs) -> None:
-        columns, (rows, labels, _) = self._columns, self._used
+        columns, (rows, labels, *_) = self._columns, self._used
         coming = coming[coming != ABSENT]
         coming = coming[family.rows["count"][coming] >= self.floor]
         entries = int((family.lookup.offsets[coming + 1] - family.lookup.offsets[coming]).sum())
@@ -129,11 +144,12 @@ class Shelf:
         )
 
     def _copy_counts(self) -> None:
-        columns, (rows, labels, _) = self._columns, self._used
+        columns, rows = self._columns, self._used[0]
         self._copies = columns.counts[:rows].copy(), columns.extensions[:rows].copy()
         self._columns = columns._replace(journal=np.empty(rows // 4 + 256, _NOTE))
         self._wanted_rows = int(np.count_nonzero(self._copies[0] >= self.floor))
-        columns.used["notes"], self._used = 0, (rows, labels, 0)
+        columns.used["notes"] = 0
+        self._used = columns.used.item(0)
 
 
 @in_place_kernel
@@ -146,8 +162,8 @@ def _stock(
     rows: Longs,
     removed_items: Ints,
     floor: int,
-) -> tuple[int, tuple[int, int, int]]:
-    """Returns how many of the rows there was room for, and how much is used."""
+) -> int:
+    """Returns how many of the rows there was room for."""
     used, done = columns.used[0], 0
     for item in removed_items:
         # Its id may now pass to another item.
@@ -164,7 +180,7 @@ def _stock(
                 _note(columns, found.shelved, found.count, found.extension)
                 found.shelved = found.shelved if found.count else ABSENT
         done += 1
-    return done, (used.rows, used.labels, used.notes)
+    return done
 
 
 @step
@@ -182,6 +198,7 @@ def _append(columns: _Columns, items: Ints) -> bool:
             columns.label_of[item], columns.item_ids[used.labels] = used.labels, item
             used.labels += 1
         columns.labels[start + k] = columns.label_of[item]
+    columns.counts[used.rows] = 0
     used.rows += 1
     columns.offsets[used.rows] = start + len(items)
     return True
@@ -190,6 +207,7 @@ def _append(columns: _Columns, items: Ints) -> bool:
 @step
 def _note(columns: _Columns, row: int, count: int, extension: int) -> None:
     used = columns.used[0]
+    used.frequent += np.int64(count >= used.least) - (columns.counts[row] >= used.least)
     columns.counts[row], columns.extensions[row] = count, extension
     if used.notes < len(columns.journal):
         note = columns.journal[used.notes]

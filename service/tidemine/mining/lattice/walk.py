@@ -5,54 +5,19 @@ of that transaction with some others, so they are found depth first, from rare i
 among the window's transactions and those just removed. Each is met once, however large the batch.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from tidemine.baskets import Ints
 from tidemine.jit import in_place_kernel, routine, step
-from tidemine.mining.arrays import NO_CODES, Codes, Records, grown, record
+from tidemine.mining.arrays import Codes
+from tidemine.mining.bits import popcount
 from tidemine.mining.counting import occurrences
 from tidemine.mining.lattice.family import Family, has_room, row_of, settle
-from tidemine.mining.lattice.narrow import WIDTH, Narrow, descend, empty_narrow, rank, spread
+from tidemine.mining.lattice.narrow import WIDTH, descend, rank, spread
+from tidemine.mining.lattice.tasks import Walk, branch, can_branch, clear, note_twins, tally_changed
 from tidemine.mining.lookup import ABSENT
 from tidemine.mining.store import Index, transaction
 
-_TASK = record("item length start stop")
-"""Add an item to the first `length` of the path. The changed transactions that hold the result are
-the pile's from `start` to `stop`."""
-_TALLY = record("changed net count end", np.int32)
-"""For an item, with the itemset at hand: the changed transactions, the added less the removed ones,
-those of the window, and where the next goes on the pile. All are 0 between tasks."""
-_STATE = record("stage tasks added wanted_pile wanted_entries")
 _STARTING, _WALKING = range(2)
-
-
-class Walk(NamedTuple):
-    state: Records
-    tasks: Records
-    pile: Codes
-    path: Ints
-    tallies: Records
-    listed: Codes
-    narrow: Narrow
-
-    def with_room(self, items: int) -> "Walk":
-        _, tasks, _, pile, entries = self.state.item(0)
-        tallies = np.zeros(2 * items, _TALLY) if len(self.tallies) < items else self.tallies
-        return self._replace(
-            tasks=grown(self.tasks, tasks + items),
-            pile=grown(self.pile, pile),
-            path=grown(self.path, items + 1),
-            tallies=tallies,
-            listed=grown(self.listed, items + 1),
-            narrow=self.narrow.with_room(items, entries),
-        )
-
-
-def empty_walk() -> Walk:
-    stacks = np.zeros(0, _TASK), NO_CODES, np.zeros(0, np.int32)
-    return Walk(np.zeros(1, _STATE), *stacks, np.zeros(0, _TALLY), NO_CODES, empty_narrow())
 
 
 @in_place_kernel
@@ -101,11 +66,11 @@ def _drop_loners(index: Index, family: Family, slots: Codes) -> bool:
 
 @step
 def _start(index: Index, walk: Walk, changed: Codes) -> bool:
-    listed = _tally_changed(index, walk, changed, 0)
-    fits = _fits(walk, listed, 0)
+    listed = tally_changed(index, walk, changed, 0)
+    fits = can_branch(walk, listed, 0)
     if fits:
-        _branch(index, walk, changed, listed, 0, 0, -1)
-    _clear(walk, listed)
+        branch(index, walk, changed, listed, 0, 0, -1)
+    clear(walk, listed)
     return fits
 
 
@@ -120,18 +85,25 @@ def _visit(index: Index, family: Family, walk: Walk, first_added: int) -> bool:
         return _visit_wide(index, family, walk, row, 0)
     size = live = len(occurrences(index, itemset.view(np.uint32)))
     for slot in changed:
-        if size <= WIDTH and not index.alive[slot]:
-            index.found[size] = slot
+        if not index.alive[slot]:
+            if size < WIDTH:
+                index.found[size] = slot
             size += 1
+    twin = walk.twins[task.item]
+    if size < 2 or (twin.parent == task.parent and twin.size == size):
+        return True
     if size > WIDTH:
         return _visit_wide(index, family, walk, ABSENT, live)
-    if size < 2:
-        return True
-    slots = index.found[:size]
-    walk.state[0].wanted_entries = spread(index, walk.narrow, itemset, slots)
-    return walk.state[0].wanted_entries <= len(walk.narrow.items) and descend(
-        index, family, walk.narrow, walk.path, slots, first_added
-    )
+    slots, narrow, length = index.found[:size], walk.narrow, len(itemset)
+    walk.state[0].wanted_entries = spread(index, narrow, itemset, slots)
+    if walk.state[0].wanted_entries > len(narrow.items):
+        return False
+    for k in range(narrow.levels[0].stop):
+        walk.path[length] = narrow.items[k]
+        length += popcount(narrow.holders[k]) == size
+    if length > len(itemset):
+        note_twins(index, walk, length, size)
+    return descend(index, family, narrow, walk.path, slots, first_added)
 
 
 @routine
@@ -140,34 +112,17 @@ def _visit_wide(index: Index, family: Family, walk: Walk, row: int, live: int) -
     task = walk.tasks[walk.state[0].tasks]
     length, stop, last = task.length + 1, task.stop, rank(index, task.item)
     changed = walk.pile[task.start : stop]
-    listed = _tally_changed(index, walk, changed, length)
-    fits = _fits(walk, listed, stop) and has_room(family, length + listed)
+    listed = tally_changed(index, walk, changed, length)
+    fits = can_branch(walk, listed, stop) and has_room(family, length + listed)
     if fits:
         if row == ABSENT or not _adjust(family, walk, row, length, listed):
             if row != ABSENT:
                 live = len(occurrences(index, walk.path[:length].view(np.uint32)))
             length = _recount(index, family, walk, index.found[:live], length, listed)
         if length:
-            _branch(index, walk, changed, listed, stop, length, last)
-    _clear(walk, listed)
+            branch(index, walk, changed, listed, stop, length, last)
+    clear(walk, listed)
     return fits
-
-
-@routine
-def _tally_changed(index: Index, walk: Walk, changed: Codes, length: int) -> int:
-    """List the items of these transactions. The path's are marked as not to be added."""
-    listed = np.uint64(0)
-    for slot in changed:
-        sign = 2 * np.int32(index.alive[slot]) - 1
-        for item in transaction(index, slot):
-            tally = walk.tallies[item]
-            walk.listed[listed] = item
-            listed += np.uint64(tally.changed == 0)
-            tally.changed += 1
-            tally.net += sign
-    for item in walk.path[:length]:
-        walk.tallies[item].changed = 0
-    return int(np.int64(listed))
 
 
 @step
@@ -193,23 +148,26 @@ def _recount(
     index: Index, family: Family, walk: Walk, slots: Codes, length: int, listed: int
 ) -> int:
     """Close the path and settle it. Returns its length, or 0 if an earlier item leads there."""
-    task, tallies, seen = walk.tasks[walk.state[0].tasks], walk.tallies, walk.narrow.seen
-    found = np.uint64(0)
-    for slot in slots:
-        for item in transaction(index, slot):
-            seen[found] = item
-            found += np.uint64(tallies[item].count == 0)
-            tallies[item].count += 1
+    task, tallies = walk.tasks[walk.state[0].tasks], walk.tallies
+    removed = (task.stop - task.start - tallies[task.item].net) // 2
+    if len(slots) == tallies[task.item].net and not removed:
+        # All were just added, as in a new window, so they have been counted.
+        seen = walk.listed[:listed]
+        for item in seen:
+            tallies[item].count = tallies[item].net
+    else:
+        seen = walk.narrow.seen[: _tally(index, walk, slots)]
     is_first = True
     for item in walk.listed[:listed]:
         if tallies[item].changed == task.stop - task.start and tallies[item].count == len(slots):
             is_first &= rank(index, item) > rank(index, task.item)
             walk.path[length] = item
             length += 1
+    note_twins(index, walk, length, len(slots) + removed)
     for item in walk.path[:length]:
         tallies[item].changed = tallies[item].count = 0
     extension, witness, rival = 0, ABSENT, 0
-    for item in seen[:found]:
+    for item in seen:
         count, tallies[item].count = tallies[item].count, 0
         rival = max(rival, min(count, extension))
         if count > extension:
@@ -224,37 +182,12 @@ def _recount(
 
 
 @step
-def _fits(walk: Walk, listed: int, top: int) -> bool:
-    state = walk.state[0]
-    state.wanted_pile = top + 2
-    for item in walk.listed[:listed]:
-        state.wanted_pile += walk.tallies[item].changed
-    return bool(state.wanted_pile <= len(walk.pile) and state.tasks + listed <= len(walk.tasks))
-
-
-@routine
-def _branch(
-    index: Index, walk: Walk, changed: Codes, listed: int, top: int, length: int, last: int
-) -> None:
-    """Make a task of each later item. The pile's first place takes what the others are dealt."""
-    state, first = walk.state[0], walk.state[0].tasks
-    top = max(top, 1)
-    for item in walk.listed[:listed]:
-        tally = walk.tallies[item]
-        if tally.changed and rank(index, item) > last:
-            task = walk.tasks[state.tasks]
-            task.item, task.length, task.start, task.stop = item, length, top, top + tally.changed
-            tally.end, top = top, task.stop
-            state.tasks += 1
-    for slot in changed[: len(changed) * (state.tasks > first)]:
+def _tally(index: Index, walk: Walk, slots: Codes) -> int:
+    """Count the items of these transactions, and say how many were seen."""
+    found = np.uint64(0)
+    for slot in slots:
         for item in transaction(index, slot):
-            tally = walk.tallies[item]
-            walk.pile[np.uint32(tally.end)] = slot
-            tally.end += tally.end > 0
-
-
-@step
-def _clear(walk: Walk, listed: int) -> None:
-    for item in walk.listed[:listed]:
-        tally = walk.tallies[item]
-        tally.changed = tally.net = tally.end = 0
+            walk.narrow.seen[found] = item
+            found += np.uint64(walk.tallies[item].count == 0)
+            walk.tallies[item].count += 1
+    return int(np.int64(found))
