@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tidemine.baskets import Baskets, Delta, Item
+from tidemine.baskets import Baskets, Delta, Item, Longs
 from tidemine.errors import InputError
 from tidemine.events.batch import UNTIMED
 from tidemine.mining.focus import holding_slots
+from tidemine.mining.results import Itemset
 from tidemine.mining.snapshot import Snapshot
 from tidemine.mining.tracker import Tracker
 from tidemine.mining.trends.hindsight import Hindsight
@@ -22,7 +23,7 @@ from tidemine.settings.validation import validated
 from tidemine.settings.window import WindowSettings
 from tidemine.window.arguments import read_baskets, read_keys, read_names, read_times
 from tidemine.window.checks import check_future, check_length
-from tidemine.window.extent import Transaction, transactions_with
+from tidemine.window.extent import Transaction, shared_by, transactions_with
 from tidemine.window.segments import Tally
 from tidemine.window.timeline import Timeline
 from tidemine.window.window import Batch, Window
@@ -45,8 +46,8 @@ class Miner:
     `window` is a number of transactions, a length of time (a timedelta, or text such as "1h"), or
     "all". The threshold is the largest that `min_support`, `min_count` and `top` give; with none of
     them, `top=1000`. The other `settings` are `min_confidence`, `min_lift`, `rules`, `engine`,
-    `max_itemsets` and `max_rules`; `subsets` and `relaxation`, for the maximal engine; and
-    `recommend`, `ranking`, `ranking_lift` and `max_pairs`.
+    `max_itemsets` and `max_rules`; `subsets` and `relaxation`, for the maximal engine; `shards` and
+    `ray`; and `recommend`, `ranking`, `ranking_lift` and `max_pairs`.
     `compare` keeps the window before too, for `Snapshot.trends`, and `history` keeps the changes of
     so many updates, for `Snapshot.stable`.
     A miner is for one thread at a time; its snapshots are for any.
@@ -163,11 +164,11 @@ class Miner:
         >>> miner.transactions(["jam"])
         [Transaction(position=1, id='bob', items=('bread', 'jam'))]
         """
-        ids, store = self._ids_of(items), self._tracker.store
-        if ids is None:
-            return []
-        slots = holding_slots(store, np.array(ids, np.uint32))
-        return transactions_with(self._window, store.index.serials[slots])
+        return transactions_with(self._window, self._holding(items))
+
+    def closure(self, items: Iterable[Item]) -> Itemset | None:
+        """All that the transactions with these items share, frequent or not; None if none has."""
+        return shared_by(self._window, self._holding(items))
 
     def impact(self, baskets: Iterable[Iterable[Item | None]] = (), **columns: Any) -> "Impact":
         """What `update` would change with these arguments. The miner stays as it is.
@@ -215,6 +216,13 @@ class Miner:
         names = {name for name in read_names("items", items) if name is not None}
         ids: list[int] = self._window.items.find(list(names)).tolist()
         return None if min(ids, default=0) < 0 else ids
+
+    def _holding(self, items: Iterable[Item]) -> Longs:
+        """The serials of the transactions that hold these items."""
+        ids, store = self._ids_of(items), self._tracker.store
+        if ids is None:
+            return store.index.serials[:0]
+        return store.index.serials[holding_slots(store, np.array(ids, np.uint32))]
 
     def _look_back(self, hindsight: Hindsight, snapshot: Snapshot, delta: Delta) -> None:
         self._updates += 1

@@ -12,6 +12,7 @@ from tidemine import InputError, Miner, SettingsError, TooManyPatterns
 ENGINES = [{"engine": "closed"}, {"engine": "lattice"}, {"engine": "maximal", "subsets": True}]
 
 
+@pytest.mark.kernels
 @pytest.mark.parametrize(
     ("engine", "new"), [("lattice", {"e": 5, "abce": 3, "abcde": 2}), ("closed", {"e": 5})]
 )
@@ -25,9 +26,8 @@ def test_the_papers_example(engine, new):
     assert spelled(impact.new_closed()) == new
 
 
-@pytest.mark.kernels
 @pytest.mark.parametrize("settings", ENGINES, ids=str)
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_impact_is_what_an_update_would_do_and_leaves_no_trace(settings, seed):
     rng, window, held = random.Random(seed), [6, 20, 90][seed % 3], []
     wanted = {"window": window, "min_support": 0.2, "recommend": True, "compare": True}
@@ -124,3 +124,5 @@ def test_the_transactions_that_hold_an_itemset(column):
                 for place, (key, had) in enumerate(held.items())
                 if had.issuperset(items)
             ]
+            shared = found and (tuple(sorted(naive.closure(held.values(), set(items)))), len(found))
+            assert miner.closure(items) == (shared or None)

@@ -65,8 +65,11 @@ class Tracker:
         twin, settings = copy(self), self._settings.model_copy(update={"shards": 1, "ray": None})
         twin._pairs = None
         if settings.engine == "lattice":
-            shared: dict[int, object] = {id(self._names): self._names}
-            twin._store, twin._engine = deepcopy((self._store, self._engine), shared)
+            # Names are slow to copy one by one. Of their three lists, only the table's will grow.
+            labels, spelled = self._last.table.names, self._last.spelling.names
+            known = {id(labels): copy(labels), id(spelled): spelled, id(self._names): self._names}
+            parts = self._store, self._engine, self._last
+            twin._store, twin._engine, twin._last = deepcopy(parts, known)
         else:
             twin._store = deepcopy(self._store)
             twin._engine = engine_for(twin._store, settings)

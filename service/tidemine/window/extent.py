@@ -7,6 +7,8 @@ import numpy as np
 
 from tidemine.baskets import Item, Longs
 from tidemine.events.codes import pick
+from tidemine.mining.ordering import Alphabet
+from tidemine.mining.results import Itemset
 from tidemine.window.layout import KEY, SERIAL
 from tidemine.window.window import Window
 
@@ -21,12 +23,25 @@ class Transaction(NamedTuple):
 
 def transactions_with(window: Window, serials: Longs) -> list[Transaction]:
     """Those that Deltas have given these serials."""
-    live, columns = window.live_rows(), window.log.rows
-    positions = np.searchsorted(columns[live, SERIAL], serials)
-    rows = live[positions]
+    (positions, rows), columns = _located(window, serials), window.log.rows
     keys = columns[rows, KEY].tolist() if columns.shape[1] > KEY else [-1] * len(rows)
     ids = [None if key < 0 else window.keys.names[key] for key in keys]
     offsets, items = window.baskets(rows)
     names = tuple(pick(window.items.names, items))
     baskets = [names[start:stop] for start, stop in pairwise(offsets.tolist())]
     return list(map(Transaction, positions.tolist(), ids, baskets))
+
+
+def shared_by(window: Window, serials: Longs) -> Itemset | None:
+    if not len(serials):
+        return None
+    counts = np.bincount(window.baskets(_located(window, serials)[1]).items)
+    names = pick(window.items.names, np.flatnonzero(counts == len(serials)))
+    return Itemset(tuple(Alphabet(names).spelling().names), len(serials))
+
+
+def _located(window: Window, serials: Longs) -> tuple[Longs, Longs]:
+    """Their places in the window, and their rows of its log."""
+    live = window.live_rows()
+    positions = np.searchsorted(window.log.rows[live, SERIAL], serials)
+    return positions, live[positions]

@@ -9,6 +9,8 @@ from tidemine.baskets import NO_CHANGE, Baskets, Bools, Ints, Longs
 from tidemine.jit import in_place_kernel
 from tidemine.mining.counting import occurrences
 from tidemine.mining.lazy import lazy
+from tidemine.mining.lookup import ABSENT, match
+from tidemine.mining.ordering import Names, Spelling
 from tidemine.mining.patterns import Patterns
 from tidemine.mining.results import Itemsets, Rules
 from tidemine.mining.snapshot import Snapshot
@@ -31,7 +33,11 @@ class Impact:
         self._before = Snapshot(before, before, NO_CHANGE, False, snapshot.settings)
         self._candidates = candidates = _candidates(snapshot, tracker)
         rows = np.flatnonzero(candidates.is_frequent)
-        self._new = rows[~_were_closed(former.index, candidates.table, rows)]
+        if candidates is snapshot.patterns:
+            # Most were closed and frequent before, which is quicker to look up than to test.
+            known = _in_ids(before.table, np.flatnonzero(before.is_frequent))
+            rows = rows[match(_in_ids(candidates.table, rows), known) == ABSENT]
+        self._new = rows[~_were_closed(former.index, _in_ids(candidates.table, rows))]
 
     def new_closed(self) -> Itemsets:
         """Closed then, and not now. With the lattice engine all; with the others, the frequent."""
@@ -75,9 +81,13 @@ def _only_in(rules: Rules, others: Rules) -> Rules:
     return rules.take(np.flatnonzero(rules.places_in(others) < 0))
 
 
-def _were_closed(index: Index, table: Table, rows: Longs) -> Bools:
-    offsets, labels = table.itemsets.take(rows)
-    itemsets, closed = Baskets(offsets, table.item_ids[labels]), np.zeros(len(rows), np.bool_)
+def _in_ids(table: Table, rows: Longs) -> Baskets:
+    """Some rows, as sorted lists of the window's item ids."""
+    return Spelling(Names(), table.item_ids).spell(table.itemsets, rows)
+
+
+def _were_closed(index: Index, itemsets: Baskets) -> Bools:
+    closed = np.zeros(itemsets.size, np.bool_)
     _test_each(index, *itemsets, np.zeros(len(index.by_item), np.int64), closed)
     return closed
 
