@@ -35,7 +35,7 @@ RUN python -m tidemine.cli.compiling
 
 FROM build AS baskets
 COPY deploy/baskets.py .
-RUN pip --python /opt/tidemine/venv/bin/python install --no-cache-dir \
+RUN pip --python /opt/tidemine/venv/bin/python install --no-cache-dir --no-compile \
         --constraint requirements.lock ".[demo]" \
     && python baskets.py /opt/baskets.jsonl.gz
 

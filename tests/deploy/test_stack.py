@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+import stat
 import subprocess
 import time
 from contextlib import closing
@@ -48,6 +49,7 @@ def in_image(stack, *command, **changes):
 def test_the_image_runs_as_a_user_and_holds_no_more_than_it_needs(stack):
     image = stack.builder.build()
     assert int(image.settings["USER"].split(":")[0]) > 0
+    assert all(path.stat().st_mode & stat.S_IROTH for path in image.files.rglob("*"))
     assert not (image.files / "usr").exists()
     assert not [*image.files.rglob("pandas"), *image.files.rglob("baskets.jsonl.gz")]
     assert in_image(stack, "touch", "file").returncode != 0
