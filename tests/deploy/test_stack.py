@@ -65,13 +65,13 @@ def test_no_engine_compiles_on_another_processor(stack, tmp_path, flags):
         "llvm.get_host_cpu_features = llvm.FeatureMap\n"
         "from tidemine.cli import main; main()"
     )
-    (tmp_path / "in.dat").write_text("a b\na b c\nc\n" * 3)
+    (tmp_path / "in.dat").write_text("a b c\na b\na b c\nc\n" * 3)
     command = ["mine", tmp_path / "in.dat", "--min-count", "2", "--format", "json", *flags.split()]
     # The job's own variables would give this a time window.
     unset = dict.fromkeys(stack.environment("tidemine"), "")
     done = in_image(stack, "python", "-c", other, *command, **unset)
     assert (done.returncode, done.stderr) == (0, "")
-    assert ["a", "b"] in [row["items"] for row in json.loads(done.stdout)["itemsets"]]
+    assert ["a", "b", "c"] in [row["items"] for row in json.loads(done.stdout)["itemsets"]]
 
 
 def test_a_standby_is_healthy_and_a_dead_replica_is_not(stack):
