@@ -52,7 +52,8 @@ class GrowingTree:
         self._sketch = Sketch(self.state)
         self._names: list[Item] = []
         # Memory that is never touched costs nothing, and guessing high spares copies.
-        self._first_room = min(int(store.index.totals[0]["entries"]) // 4, 1 << 17) + 32
+        room = min(int(store.index.totals[0]["entries"]) // 4, 1 << 17)
+        self._first_room = room // max(share.shards // 2, 1) + 32
         self.min_count = self._limit = 0
 
     @property

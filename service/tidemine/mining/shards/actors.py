@@ -6,6 +6,7 @@ Actors hold nothing that the owner cannot send again, so losing one costs time a
 import logging
 import time
 from collections.abc import Sequence
+from importlib.metadata import version
 from itertools import count
 from typing import Any
 from weakref import WeakValueDictionary, finalize
@@ -94,7 +95,7 @@ class Actors:
         if any(host is not now for host, now in zip(hosts, self.hosts, strict=True)):
             raise ShardLost("an actor of this search was replaced")
         calls = [getattr(h, method).remote(*own) for h, own in zip(hosts, arguments, strict=True)]
-        start, lost = time.monotonic(), set[int]()
+        start, lost = time.monotonic(), dict[int, str]()
         while not lost and self._ray.wait(calls, num_returns=len(calls), timeout=_PATIENCE)[1]:
             lost = self._failed([host.ping.remote() for host in hosts], _PATIENCE)
             if not lost:
@@ -108,25 +109,27 @@ class Actors:
             self._ray.kill(hosts[shard])
             self._start(shard)
         self._wait_until = time.monotonic() + _RESTART_SECONDS
-        raise ShardLost(f"lost the actor of shard {', '.join(map(str, sorted(lost)))}")
+        named = ", ".join(f"{shard} ({kind})" for shard, kind in lost.items())
+        raise ShardLost(f"lost the actor of shard {named}")
 
     def share(self, value: Any) -> Any:
         """Something that every host gets, serialised once."""
         return self._ray.put(value)
 
     def _start(self, shard: int) -> None:
-        self.hosts[shard] = self._kind.remote()
+        self.hosts[shard] = self._kind.remote(version("tidemine"))
         self._starting[shard] = self.hosts[shard].ping.remote()
 
-    def _failed(self, calls: list[Any], seconds: float) -> set[int]:
+    def _failed(self, calls: list[Any], seconds: float) -> dict[int, str]:
+        """The kind of error of each call that gives no answer in this time."""
         self._ray.wait(calls, num_returns=len(calls), timeout=seconds)
-        failed = set()
+        failed = {}
         for shard, call in enumerate(calls):
             try:
                 self._ray.get(call, timeout=0)
             except self._ray.exceptions.RayError as error:
                 log.debug("shard %d: %s", shard, str(error))
-                failed.add(shard)
+                failed[shard] = type(error).__name__
         return failed
 
 

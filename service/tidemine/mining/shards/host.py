@@ -1,11 +1,13 @@
 """What lives in a Ray actor: one shard of each large search, with a copy of its window."""
 
 from collections.abc import Sequence
+from importlib.metadata import version
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from tidemine.baskets import NO_BASKETS, Baskets, Delta, Longs
+from tidemine.errors import SettingsError
 from tidemine.mining.arrays import NO_CODES, Records
 from tidemine.mining.closed.growth import WHOLE, Share
 from tidemine.mining.shards.shard import Order, Outcome, Shard
@@ -29,7 +31,9 @@ def writable(arrays: T) -> T:
 
 
 class Host:
-    def __init__(self) -> None:
+    def __init__(self, owners_version: str) -> None:
+        if (ours := version("tidemine")) != owners_version:
+            raise SettingsError(f"a node has tidemine {ours}, not {owners_version}")
         self._held: dict[int, tuple[Store, Shard]] = {}
         # Load or compile the kernels now, so that no flush waits for them.
         one = Baskets(np.arange(2), np.zeros(1, np.int32))

@@ -7,6 +7,7 @@ closes. So it cannot outlive its owner, however that ends.
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -105,3 +106,5 @@ def _object_memory() -> int:
 
 if __name__ == "__main__":
     _serve(int(sys.argv[1]))
+    # The helpers of a node that crashed would stay. This process leads the group that they are in.
+    os.killpg(os.getpid(), signal.SIGKILL)

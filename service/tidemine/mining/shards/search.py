@@ -27,6 +27,8 @@ _LARGE_BUILD = 0.04
 """Seconds. A quicker build is not split for its own sake, since its slides will be small."""
 _AN_ENTRY, _AN_ITEM, _A_PAIR = 50e-9, 2e-6, 0.3e-6
 """Roughly the least that a build takes for each of these that is frequent, in seconds."""
+_FEW_ENTRIES = 100_000
+"""In a window this small, even the guess would be felt."""
 _SMALL_TREE = 50_000
 """Results. A search that was thought small is split as soon as it passes this."""
 _EFFICIENCY = 0.7
@@ -84,6 +86,8 @@ class ShardedSearch(ClosedEngine):
 
     def _build(self, min_count: int, limit: int) -> Growth | None:
         keeps_size, self._keeps_size = self._keeps_size, False
+        if self._crew.width == 1:
+            return self._whole(min_count, limit)
         if keeps_size:
             is_large, trial = self.is_split != (self._regret > self._build_seconds), limit
         else:
@@ -92,7 +96,7 @@ class ShardedSearch(ClosedEngine):
             self._regret = 0
         if not is_large and ((tree := self._whole(min_count, trial)) or trial == limit):
             return tree
-        if self._crew.width > 1 and self._crew.is_ready():
+        if self._crew.is_ready():
             try:
                 return self._split(min_count, limit)
             except ShardLost as error:
@@ -126,7 +130,7 @@ class ShardedSearch(ClosedEngine):
 
     def _looks_large(self, min_count: int) -> bool:
         """Judges the next build by the frequent items, and by the last one."""
-        least = _least_seconds(self._store, min_count)
+        least = _least_seconds(self._store, min_count) if self._entries() > _FEW_ENTRIES else 0
         last = self._build_seconds * min(1, self._entries() / max(self._built_entries, 1))
         return max(least, last) >= _LARGE_BUILD and self._gain(max(least, last)) > 0
 
