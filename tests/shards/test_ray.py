@@ -1,5 +1,6 @@
 """Shards as actors, on a real Ray cluster of a head and two nodes."""
 
+import gc
 import json
 import os
 import signal
@@ -31,6 +32,15 @@ def cluster():
         disconnect()
 
 
+@pytest.fixture
+def no_collector():
+    """What is freed must be freed at once, and not when cycles are next looked for."""
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
+
+
 def hosts_in_use(pids):
     """The addresses at both ends of these processes' TCP and UDP sockets, but a listener's none."""
     inodes, hosts = set(), set()
@@ -52,7 +62,7 @@ def test_results_stay_exact_while_actors_are_killed_and_frozen(cluster, data, mo
         assert search_of(miner).is_split
         seen.update(cluster.actors())
         monkeypatch.setattr("tidemine.mining.shards.actors._RESTART_SECONDS", 120)
-        monkeypatch.setattr("tidemine.mining.shards.actors._PATIENCE", 1 if flush == 3 else 10)
+        monkeypatch.setattr("tidemine.mining.shards.actors._PATIENCE", 2 if flush == 3 else 10)
         if flush in (1, 3):
             cluster.kill_actor(0, signal.SIGKILL if flush == 1 else signal.SIGSTOP)
     assert len(seen) >= 4
@@ -61,6 +71,7 @@ def test_results_stay_exact_while_actors_are_killed_and_frozen(cluster, data, mo
     assert not capfd.readouterr().out
 
 
+@pytest.mark.usefixtures("no_collector")
 def test_windows_share_actors_and_none_waits_long_for_a_new_one(cluster, monkeypatch, caplog):
     until(lambda: not cluster.actors(), "earlier actors to end")
     baskets = [["a", "b"], ["a", "b"], ["a", "c"]]

@@ -55,27 +55,24 @@ class Actors:
         for shard in range(shards):
             self._start(shard)
         log.info("starting %d Ray actors", shards)
-        try:
-            ray.get(list(self._starting.values()), timeout=_START_SECONDS)
-        except ray.exceptions.GetTimeoutError:
-            raise SettingsError(
-                f"Ray did not start {shards} actors in {_START_SECONDS:.0f} s: see that the "
-                "cluster has a free CPU"
-            ) from None
-        except ray.exceptions.RayError as error:
+        for error in self._answers(list(self._starting.values()), _START_SECONDS)[1].values():
+            if isinstance(error, TimeoutError):
+                raise SettingsError(
+                    f"Ray did not start {shards} actors in {_START_SECONDS:.0f} s: see that the "
+                    "cluster has a free CPU"
+                )
             raise SettingsError(
                 "Ray could not start an actor; every node needs this version of tidemine: "
                 + str(error).strip().splitlines()[-1]
-            ) from None
+            )
         self._starting.clear()
 
     def is_ready(self) -> bool:
         """Whether all actors are up. Just after a loss, this waits a little for the new one."""
         for shard, started in list(self._starting.items()):
-            try:
-                self._ray.get(started, timeout=max(0, self._wait_until - time.monotonic()))
-            except self._ray.exceptions.RayError as error:
-                if not isinstance(error, self._ray.exceptions.GetTimeoutError):
+            errors = self._answers([started], max(0, self._wait_until - time.monotonic()))[1]
+            if errors:
+                if not isinstance(errors[0], TimeoutError):
                     self._start(shard)
                 if self._wait_until:
                     log.warning("shard %d has no actor yet; searching in this process", shard)
@@ -95,21 +92,20 @@ class Actors:
         if any(host is not now for host, now in zip(hosts, self.hosts, strict=True)):
             raise ShardLost("an actor of this search was replaced")
         calls = [getattr(h, method).remote(*own) for h, own in zip(hosts, arguments, strict=True)]
-        start, lost = time.monotonic(), dict[int, str]()
-        while not lost and self._ray.wait(calls, num_returns=len(calls), timeout=_PATIENCE)[1]:
-            lost = self._failed([host.ping.remote() for host in hosts], _PATIENCE)
-            if not lost:
-                log.warning("the actors are still searching after %.0f s", time.monotonic() - start)
-        if not lost:
-            try:
-                return list(self._ray.get(calls))
-            except self._ray.exceptions.RayError:
-                lost = self._failed(calls, 0)
+        start = time.monotonic()
+        while True:
+            answers, errors = self._answers(calls, _PATIENCE)
+            if not errors:
+                return answers
+            lost = {k: error for k, error in errors.items() if not isinstance(error, TimeoutError)}
+            if lost := lost or self._answers([host.ping.remote() for host in hosts], _PATIENCE)[1]:
+                break
+            log.warning("the actors are still searching after %.0f s", time.monotonic() - start)
         for shard in lost:
             self._ray.kill(hosts[shard])
             self._start(shard)
         self._wait_until = time.monotonic() + _RESTART_SECONDS
-        named = ", ".join(f"{shard} ({kind})" for shard, kind in lost.items())
+        named = ", ".join(f"{shard} ({type(error).__name__})" for shard, error in lost.items())
         raise ShardLost(f"lost the actor of shard {named}")
 
     def share(self, value: Any) -> Any:
@@ -120,17 +116,16 @@ class Actors:
         self.hosts[shard] = self._kind.remote(version("tidemine"))
         self._starting[shard] = self.hosts[shard].ping.remote()
 
-    def _failed(self, calls: list[Any], seconds: float) -> dict[int, str]:
-        """The kind of error of each call that gives no answer in this time."""
-        self._ray.wait(calls, num_returns=len(calls), timeout=seconds)
-        failed = {}
-        for shard, call in enumerate(calls):
+    def _answers(self, calls: list[Any], seconds: float) -> tuple[list[Any], dict[int, Exception]]:
+        """Those that come in this time, and by their places the errors of the other calls."""
+        deadline, answers, errors = time.monotonic() + seconds, [], {}
+        for place, call in enumerate(calls):
             try:
-                self._ray.get(call, timeout=0)
+                answers.append(self._ray.get(call, timeout=max(0, deadline - time.monotonic())))
             except self._ray.exceptions.RayError as error:
-                log.debug("shard %d: %s", shard, str(error))
-                failed[shard] = type(error).__name__
-        return failed
+                # Ray's frames hold the error. If it held them too, the miner would not be freed.
+                errors[place] = error.with_traceback(None)
+        return answers, errors
 
 
 class ActorTeam:
