@@ -113,11 +113,14 @@ def produce_steadily(rig, values):
     return np.array(sent)
 
 
-def latency(rig):
+def latency(rig, roles=("all",)):
     """From each event's produce to a reader having the first whole message that covers it."""
     values = [event(basket) for basket in baskets(RATE * SECONDS)]
     rig.create()
-    rig.start(*MINING, quick=("--flush-interval", "100ms")).await_status("running")
+    for role in roles:
+        rig.start(*MINING, "--role", role, quick=("--flush-interval", "100ms")).await_status(
+            "running"
+        )
     consumer = Consumer(rig.config | {"group.id": "unused", "enable.auto.commit": False})
     consumer.assign([TopicPartition(rig.output, 0, OFFSET_BEGINNING)])
     seen, covered = np.zeros(len(values)), 0
@@ -133,7 +136,13 @@ def latency(rig):
     # The first seconds fill the window, from a threshold of 1.
     waits = 1000 * (seen - sending.result())[5 * RATE :]
     line("median", np.median(waits), unit=" ms")
-    line("99th percentile", np.percentile(waits, 99), 250, " ms", at_most=True)
+    line(
+        "99th percentile",
+        np.percentile(waits, 99),
+        250 if "all" in roles else None,
+        " ms",
+        at_most=True,
+    )
 
 
 def main():

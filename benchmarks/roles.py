@@ -1,78 +1,114 @@
 """What each role costs, through a real broker: python -m benchmarks.roles"""
 
 import tempfile
-from itertools import cycle, islice
+from itertools import count, cycle, islice
 from pathlib import Path
-
-import msgspec
 
 from benchmarks.common import heading, line
 from benchmarks.failover import baskets
-from benchmarks.ingest import CPU, MINING, PARTITIONS, clicks
+from benchmarks.ingest import CPU, MINING, PARTITIONS, RATE, clicks, latency
 from tests.broker import Broker
 from tests.kafka.harness import Rig, event, until
 
-EVENTS = 6_000_000
+CLICKS, BASKETS, SHOPS = 5_000_000, 2_000_000, 16
 SESSIONS = ("--session-field", "session")
-SHOPS = 16
+APPLIED, MEMORY = 'tidemine_events_total{outcome="applied"}', "process_resident_memory_bytes"
+BURST = 5000
 
 
 def in_shops(values):
     """The clicks of a session are a hundred apart, so they stay in one shop."""
     for number, value in enumerate(values):
-        yield value[:-1] + b',"shop":%b}' % msgspec.json.encode(f"shop{number % 100 % SHOPS}")
+        yield value[:-1] + b',"shop":"%d"}' % (number % 100 % SHOPS)
 
 
-def fill(rig, values, count):
-    producer = rig.producer()
-    for partition in islice(cycle(range(PARTITIONS)), count // 5000):
-        rig.send(islice(values, 5000), partition, producer=producer)
-
-
-def drain(rig, values, count, *flags, target=None):
-    """Each role has the input to itself. Its CPU time is counted from when it has started."""
-
-    def start(role):
-        return rig.start(*MINING, *flags, "--role", role, quick=())
-
+def fill(rig, values, events):
     rig.create(partitions=PARTITIONS)
-    idle, start_up = {role: start(role) for role in ("mine", "ingest")}, {}
-    for role, replica in idle.items():
-        start_up[role] = replica.await_status("running").metric(CPU)
-    for replica in idle.values():
+    producer = rig.producer()
+    for partition in islice(cycle(range(PARTITIONS)), events // BURST):
+        rig.send(islice(values, BURST), partition, producer=producer)
+
+
+def relay(rig, events, flags):
+    """Ingest works alone, and then the miner. Gives that, its start-up, and ingest's figures."""
+
+    def start(role, **options):
+        return rig.start(*flags, "--role", role, quick=(), **options)
+
+    idle = [start(role, topic=f"{rig.name}.none") for role in ("mine", "ingest")]
+    start_up = [replica.await_status("disconnected").metric(CPU) for replica in idle]
+    for replica in (*idle, start("mine").await_status("running")):
         replica.stop()
-    fill(rig, values, count)
     ingest = start("ingest")
-    until(lambda: ingest.metric("tidemine_relayed_records_total") == count, "ingest", 600, 0.5)
-    line("an ingest replica", count / (ingest.metric(CPU) - start_up["ingest"]) / 1e6, unit="M/s")
-    line(
-        "batches, for each event", ingest.metric("tidemine_relayed_bytes_total") / count, unit=" B"
-    )
+    until(lambda: ingest.metric("tidemine_relayed_records_total") == events, "ingest", 600, 0.3)
+    rate = events / (ingest.metric(CPU) - start_up[1])
+    size = ingest.metric("tidemine_relayed_bytes_total") / events
     ingest.stop()
-    miner, applied = start("mine"), 'tidemine_events_total{outcome="applied"}'
-    until(lambda: miner.metric(applied) == count, "the miner", 600, 0.5)
-    line("a mine replica", count / (miner.metric(CPU) - start_up["mine"]) / 1e6, target, "M/s")
+    return start("mine"), start_up[0], rate, size
+
+
+def reached(miner, events):
+    until(lambda: miner.metric(APPLIED) >= events, "the miner", 600, 0.3)
+    return miner.metric(APPLIED), miner.metric(CPU)
+
+
+def drain(rig, name, events, *flags, target=None):
+    """Most of a backlog has left the window again before a flush, and is never mined."""
+    heading(f"Draining {name} on roles, in events for each CPU second")
+    miner, start_up, rate, size = relay(rig, events, flags)
+    line("an ingest replica", rate / 1e6, unit="M/s", note=f"{size:.0f} B an event in batches")
+    line("a mine replica", events / (reached(miner, events)[1] - start_up) / 1e6, target, "M/s")
     miner.stop()
 
 
+def slide(rig, name, events, window, *flags):
+    """Half of the events fill the window, and the rest move it on by 1% a flush."""
+    heading(f"Sliding a window of {window:,} {name} on a mine replica")
+    flags = "--window", window, "--min-support", "0.1%", "--flush-size", events // 200, *flags
+    miner, *_ = relay(rig, events, (*flags, "--flush-interval", "1h"))
+    (first, before), (last, after) = reached(miner, events // 2), reached(miner, events)
+    line(
+        "an event, mined, published and stored", 1e6 * (after - before) / (last - first), unit=" us"
+    )
+    line("resident memory", miner.metric(MEMORY) / 1e6, unit=" MB")
+    miner.stop()
+    state = {record.key: record.value for record in rig.read(f"{rig.name}.mine-state")}
+    line(
+        "stored state, a transaction",
+        sum(map(len, filter(None, state.values()))) / window,
+        unit=" B",
+    )
+
+
+def measure(address, logs):
+    numbers = count()
+
+    def job(topic):
+        rig = Rig(address, f"{logs.name}-{next(numbers)}", logs)
+        rig.input = f"{logs.name}-{topic}"
+        return rig
+
+    fill(job("clicks"), in_shops(clicks(CLICKS)), CLICKS)
+    fill(job("baskets"), map(event, baskets(BASKETS)), BASKETS)
+    with job("clicks") as rig:
+        drain(rig, "single clicks", CLICKS, *MINING, *SESSIONS, target=2)
+    with job("clicks") as rig:
+        shops = "--segment-field", "shop", "--partitions", 2, "--window", 50_000 // SHOPS
+        drain(rig, f"clicks of {SHOPS} segments", CLICKS, *SESSIONS, *shops, "--min-count", 50)
+    with job("baskets") as rig:
+        drain(rig, "ten-item baskets", BASKETS, *MINING)
+    with job("clicks") as rig:
+        slide(rig, "sessions of ten clicks", CLICKS, CLICKS // 20, *SESSIONS)
+    with job("baskets") as rig:
+        slide(rig, "ten-item baskets", BASKETS, BASKETS // 2)
+    with job("live") as rig:
+        heading(f"Produce to result on roles, at {RATE:,} events a second with 100 ms flushes")
+        latency(rig, ("mine", "ingest"))
+
+
 def main():
-    segments = ("--segment-field", "shop", "--partitions", 2)
-    cases = [
-        ("single clicks", clicks(EVENTS), EVENTS, SESSIONS, 2),
-        (
-            f"clicks in {SHOPS} segments",
-            in_shops(clicks(EVENTS)),
-            EVENTS,
-            SESSIONS + segments,
-            None,
-        ),
-        ("ten-item baskets", map(event, baskets(EVENTS // 3)), EVENTS // 3, (), None),
-    ]
-    with Broker() as broker, tempfile.TemporaryDirectory() as logs:
-        for number, (name, values, count, flags, target) in enumerate(cases):
-            heading(f"Draining {name} on roles, in events for each CPU second")
-            with Rig(broker.address, f"roles{number}", Path(logs)) as rig:
-                drain(rig, values, count, *flags, target=target)
+    with Broker() as broker, tempfile.TemporaryDirectory(prefix="roles") as logs:
+        measure(broker.address, Path(logs))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from tests.broker import Broker, NoBroker
 from tests.kafka.checker import check_dead_letters, check_every_flush
 from tests.kafka.harness import CLEANED, Rig
 from tests.oracle import read_dat
+from tests.shards.cluster import ray_cluster
 from tests.soak import roles
 from tests.soak.faults import FULL, SHORT, WINDOW, Replicas
 from tests.soak.traffic import PARTITIONS, traffic
@@ -69,15 +70,22 @@ def soak_one_process(broker, logs, data, options):
         check(rig)
 
 
-def soak_roles(broker, logs, data, options):
-    faults = shuffled(roles.SHORT if options.short else roles.FULL, random.Random(options.seed))
-    with Rig(broker.address, "roles", logs) as rig:
-        report(roles.soak(rig, broker, data / FILES[1], faults, options.seed), len(faults))
+def soak_roles(broker, logs, data, options, ray=None):
+    counts = roles.ON_RAY if ray else roles.SHORT if options.short else roles.FULL
+    faults = shuffled(counts, random.Random(options.seed))
+    with Rig(broker.address, logs.name, logs) as rig:
+        report(roles.soak(rig, broker, data / FILES[1], faults, options.seed, ray), len(faults))
         roles.check(rig)
 
 
+def soak_ray(*arguments):
+    with ray_cluster() as ray:
+        os.environ.update(ray.environment)
+        soak_roles(*arguments, ray)
+
+
 def main():
-    layouts = {"one": soak_one_process, "roles": soak_roles}
+    layouts = {"one": soak_one_process, "roles": soak_roles, "ray": soak_ray}
     parser = argparse.ArgumentParser(prog="python -m tests.soak", description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--short", action="store_true", help="about a minute for each layout")

@@ -18,10 +18,12 @@ SHARES, SPAN = 3, timedelta(days=7)
 FLAGS = (
     *("--window", "7d", "--session-field", "invoice", "--time-field", "time"),
     *("--segment-field", "country", "--min-support", "4%", "--min-count", 4),
-    *("--snapshot-every", "5s", "--flush-interval", "500ms"),
+    *("--snapshot-every", "5s"),
 )
+PACE = ("--kafka", "session_timeout_ms=3000", "--flush-interval", "500ms")
 FULL = {"kill": 8, "freeze": 4, "leave_and_join": 4, "restart_broker": 1, "run_alone": 1}
 SHORT = {"kill": 2, "freeze": 2, "leave_and_join": 1, "run_alone": 1}
+ON_RAY = {"kill_actor": 3, "kill": 2}
 
 
 def invoice_lines(file, dice):
@@ -38,8 +40,8 @@ def invoice_lines(file, dice):
 class Fleet:
     """Two replicas of each role, which take turns to suffer."""
 
-    def __init__(self, rig, broker, dice, extra):
-        self._rig, self._broker, self._dice, self._extra = rig, broker, dice, extra
+    def __init__(self, rig, broker, dice, ray):
+        self._rig, self._broker, self._dice, self._ray = rig, broker, dice, ray
         self._turns = defaultdict(int)
         self._start_all()
 
@@ -68,6 +70,15 @@ class Fleet:
         self._replicas[role][which].stop()
         self._replicas[role][which] = self._start(role)
 
+    def kill_actor(self, _role, _which):
+        def losses():
+            return sum(each.log.count("lost the actor") for each in self._replicas["mine"])
+
+        before = losses()
+        until(lambda: len(self._ray.actors()) == 4, "two actors for each miner", pause=0.5)
+        self._ray.kill_actor(self._dice.randrange(4))
+        until(lambda: losses() > before, "a miner to miss its actor", pause=0.2)
+
     def restart_broker(self, *_):
         self._broker.stop(self._dice.choice([signal.SIGKILL, signal.SIGTERM]))
         self._broker.start()
@@ -89,8 +100,13 @@ class Fleet:
             assert "Traceback" not in service.log, service.log
 
     def _start(self, role):
-        extra = self._extra if role == "mine" else ()
-        return self._rig.start(*FLAGS, "--role", role, "--partitions", SHARES, *extra)
+        flags, program = [*FLAGS, "--role", role, "--partitions", SHARES], "tidemine"
+        if self._ray and role == "mine":
+            flags, program = (
+                [*flags, "--shards", 2, "--ray", self._ray.address],
+                "tests.soak.splitting",
+            )
+        return self._rig.start(*flags, program=[program], quick=PACE)
 
     def _start_all(self):
         self._replicas = {
@@ -101,13 +117,9 @@ class Fleet:
         since, count = time.time(), SHARES if role == "mine" else PARTITIONS
 
         def are_shared():
-            return sum(
-                each.metric("tidemine_held_partitions") for each in replicas
-            ) == count and all(
-                each.is_("running")
-                and each.metric("tidemine_last_commit_timestamp_seconds") > since
-                for each in replicas
-            )
+            last = min(each.metric("tidemine_last_commit_timestamp_seconds") for each in replicas)
+            held = sum(each.metric("tidemine_held_partitions") for each in replicas)
+            return all(each.is_("running") for each in replicas) and held == count and last > since
 
         until(are_shared, f"the {role} replicas to commit", pause=0.2)
 
@@ -116,12 +128,12 @@ class Fleet:
             self._await_held(role, replicas)
 
 
-def soak(rig, broker, file, faults, seed, extra=()):
+def soak(rig, broker, file, faults, seed, ray=None):
     """Gives each fault's name and the seconds that it cost."""
     dice = random.Random(seed)
     rig.create(partitions=PARTITIONS)
     rig.create(f"{rig.name}.mine-state", SHARES, CLEANED)
-    fleet = Fleet(rig, broker, dice, extra)
+    fleet = Fleet(rig, broker, dice, ray)
     with flowing(rig, invoice_lines(file, random.Random(seed)), random.Random(seed)):
         for fault in faults:
             yield fault, fleet.suffer(fault)

@@ -48,7 +48,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._checked = time.monotonic()
 
     def holds(self, partition: int) -> bool:
-        return partition in self.held and not self._ended
+        return partition in self.held and not (self._ended or self.leaving.is_set())
 
     def on_partitions_assigned(self, assigned: set[Any]) -> None:
         self.held = frozenset(each.partition for each in assigned)

@@ -115,9 +115,9 @@ class Crew(ABC):
             try:
                 self._oversee(cluster, membership, seats)
             finally:
-                # On a stop they commit what they have read, and must keep their partitions for it.
-                for seat in seats.values():
-                    seat.retired |= not self._stop.is_set()
+                # On a stop they commit what they have read, and keep their partitions until then.
+                if not self._stop.is_set():
+                    membership.leaving.set()
                 for seat in seats.values():
                     while seat.thread.is_alive():
                         membership.keep_alive()

@@ -56,7 +56,10 @@ class IngestReplica(Crew):
             self._monitor.released(partition)
 
     def _require_current(self, cluster: Cluster, layout: Layout) -> None:
-        if self._layout != layout and self._watch.current(cluster, settled=False) != layout:
+        # The last survey may be older than the layout.
+        if not (
+            layout.is_(self._layout) or layout.is_(self._watch.current(cluster, settled=False))
+        ):
             raise gone()
         layout.require_same_topic(cluster, self._settings)
 

@@ -61,6 +61,9 @@ class Layout(msgspec.Struct, frozen=True):
                     "mine replicas: give both roles the same, and restart the mine replicas first"
                 )
 
+    def is_(self, other: "Layout | None") -> bool:
+        return other is not None and other.id == self.id
+
     def with_(self, **changes: Any) -> Self:
         return msgspec.structs.replace(self, **changes)
 

@@ -54,9 +54,7 @@ class MineReplica(Crew):
         self._monitor.metrics.restores.inc()
         with writing(self._options, settings.mine_state_topic, watchdog, partition) as writer:
             # One process that closes the layout after this look will fence this writer too.
-            if (
-                current := self._watch.current(cluster, seat.check)
-            ) is None or current.id != layout.id:
+            if not layout.is_(self._watch.current(cluster, seat.check)):
                 raise gone()
             url = self._owners.url
             share = Share(cluster, settings, layout, partition, writer, watchdog, self._room, url)
