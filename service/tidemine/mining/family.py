@@ -15,8 +15,8 @@ import numpy as np
 
 from tidemine.baskets import Baskets, Ints, Longs
 from tidemine.jit import step, view
-from tidemine.mining.arrays import Records, record
-from tidemine.mining.lookup import ABSENT, Lookup, enter
+from tidemine.mining.arrays import Records, record, resized
+from tidemine.mining.lookup import ABSENT, Lookup, enter, lookup_of
 
 FREE, NEARLY_FREE, IMPLIED, FREQUENT, OUTSIDE = range(5)
 """An itemset's `standing`. A family's kind is the widest that its members' subsets may have."""
@@ -48,6 +48,26 @@ class Family(NamedTuple):
         found = self.itemsets[: self.lists.size]
         members = np.flatnonzero(found["standing"] != OUTSIDE)
         return members[np.lexsort((found["closure"][members], -found["count"][members]))]
+
+
+def new_family(kind: int = FREQUENT, longest: int = 0) -> Family:
+    """It has only the empty itemset, and no room."""
+    ints = np.zeros(0, np.int32)
+    lookup = Lookup(np.zeros(2, np.int64), ints, np.zeros(0, np.int64))
+    progress = np.array([(1, 0, 0, 0, kind, longest)], PROGRESS)
+    return Family(lookup, np.zeros(1, ITEMSET), ints, progress, ints, ints)
+
+
+def enlarged(family: Family, rows: int, entries: int) -> Family:
+    """Itemsets keep their numbers and links, but must be described again."""
+    offsets, items = family.lists
+    lists = resized(offsets, len(offsets), rows + 1), resized(items, len(items), entries)
+    return family._replace(
+        lookup=lookup_of(*lists, len(offsets) - 1),
+        itemsets=np.empty(rows, ITEMSET),
+        subsets=resized(family.subsets, len(items), entries),
+        queue=np.empty(rows, np.int32),
+    )
 
 
 @view

@@ -11,24 +11,24 @@ import numpy as np
 
 from tidemine.baskets import Bytes, Ints, Longs
 from tidemine.jit import in_place_kernel, step
-from tidemine.mining.arrays import Records, grown, record, resized
+from tidemine.mining.arrays import Records, grown, record
 from tidemine.mining.family import (
     EMPTY,
     FREE,
-    ITEMSET,
     OUTSIDE,
-    PROGRESS,
     Family,
     admit,
     append,
     describe,
+    enlarged,
     has_room,
     is_commoner,
     items_of,
+    new_family,
 )
 from tidemine.mining.filling import fill
 from tidemine.mining.holders import is_subset, signature
-from tidemine.mining.lookup import ABSENT, Lookup, find, item_hash, list_hash, lookup_of
+from tidemine.mining.lookup import ABSENT, find, item_hash, list_hash
 from tidemine.mining.sorting import sort
 from tidemine.mining.table import Table
 from tidemine.settings.constraints import ANY_LENGTH
@@ -96,11 +96,8 @@ class FamilyKeeper:
 
     def _start(self, table: Table) -> None:
         kind, most_entries, longest = self.shape
-        ints = np.zeros(0, np.int32)
-        lookup = Lookup(np.zeros(2, np.int64), ints, np.zeros(0, np.int64))
-        progress = np.array([(1, 0, 0, 0, kind, longest)], PROGRESS)
-        self.family = Family(lookup, np.zeros(1, ITEMSET), ints, progress, ints, ints)
-        self.itemset_of = ints
+        self.family = new_family(kind, longest)
+        self.itemset_of = np.zeros(0, np.int32)
         """For each frequent row of the table, its itemset."""
         self._states = np.zeros(0, np.uint8)
         self.era = object()
@@ -109,17 +106,10 @@ class FamilyKeeper:
         self._make_room(table)
 
     def _make_room(self, table: Table) -> None:
-        family, (offsets, items) = self.family, self.family.lists
         self._is_settled = False
         rows = len(table.counts) + self._spare // 3 + 2
         entries = len(table.itemsets.items) + self._spare
-        lists = resized(offsets, len(offsets), rows + 1), resized(items, len(items), entries)
-        self.family = family._replace(
-            lookup=lookup_of(*lists, len(offsets) - 1),
-            itemsets=np.empty(rows, ITEMSET),
-            subsets=resized(family.subsets, len(items), entries),
-            queue=np.empty(rows, np.int32),
-        )
+        self.family = enlarged(self.family, rows, entries)
 
     def _settle(self, table: Table, size: int, min_count: int) -> int:
         if len(self.family.candidate) <= len(table.names):

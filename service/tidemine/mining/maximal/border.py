@@ -73,8 +73,7 @@ class Border:
         delta, store = slide.delta, self._store
         self._changed, self._removed = slide.changed, len(delta.removed_serials)
         self._entries = len(delta.added.items) + len(delta.removed.items)
-        self._old, self._new = self._new, self._old
-        self._new.starts.fill(0)
+        self._old, self._new, self._spare = self._new, new_retained(0, 1), self._old
         if 2 * len(slide.changed) > store.size:
             self._old.starts.fill(0)
             self._changed = NO_CODES

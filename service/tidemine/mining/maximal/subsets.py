@@ -11,11 +11,11 @@ import numpy as np
 
 from tidemine.baskets import Baskets, Bools, Delta, Floats, Ints, Item, Longs
 from tidemine.jit import in_place_kernel, step
-from tidemine.mining.arrays import grown, resized
+from tidemine.mining.arrays import grown
 from tidemine.mining.counting import count
-from tidemine.mining.family import EMPTY, ITEMSET, PROGRESS, Family, items_of
+from tidemine.mining.family import EMPTY, Family, enlarged, items_of, new_family
 from tidemine.mining.keeper import insert
-from tidemine.mining.lookup import ABSENT, Lookup, lookup_of
+from tidemine.mining.lookup import ABSENT
 from tidemine.mining.maximal.border import Found
 from tidemine.mining.store import Store
 from tidemine.mining.table import Table
@@ -35,9 +35,7 @@ class Subsets:
 
     def _start(self) -> None:
         ints = np.zeros(0, np.int32)
-        lookup = Lookup(np.zeros(2, np.int64), ints, np.zeros(0, np.int64))
-        progress = np.array([(1, 0, 0, 0, 0, 0)], PROGRESS)
-        self._family = Family(lookup, np.zeros(1, ITEMSET), ints, progress, ints, ints)
+        self._family = new_family()
         self._names: list[Item] = []
         self._item_ids, self._label_of = ints, ints
         self.total = 0
@@ -135,18 +133,10 @@ class Subsets:
         return label_of[found.item_ids]
 
     def _grow(self) -> bool:
-        family, (offsets, items) = self._family, self._family.lists
-        if len(family.itemsets) > 2 * MOST_SUBSETS:
+        if len(self._family.itemsets) > 2 * MOST_SUBSETS:
             return False
-        rows = max(4 * len(family.itemsets), 128)
-        entries = _ENTRIES_A_ROW * rows
-        lists = resized(offsets, len(offsets), rows + 1), resized(items, len(items), entries)
-        self._family = family._replace(
-            lookup=lookup_of(*lists, len(offsets) - 1),
-            itemsets=np.empty(rows, ITEMSET),
-            subsets=resized(family.subsets, len(items), entries),
-            queue=np.empty(rows, np.int32),
-        )
+        rows = max(4 * len(self._family.itemsets), 128)
+        self._family = enlarged(self._family, rows, _ENTRIES_A_ROW * rows)
         self._exact = grown(self._exact, rows, UNKNOWN)
         self._is_delicate = grown(self._is_delicate, rows, False)
         self._estimates, self._bases = grown(self._estimates, rows, 0), grown(self._bases, rows, 0)
