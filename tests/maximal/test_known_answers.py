@@ -129,7 +129,7 @@ def test_published_counts(data, name):
         ("mushroom", 4_000, "5%", False),
         ("mushroom", 4_000, "30%", True),
         ("bms1", 30_000, "0.1%", True),
-        ("retail", 50_000, "0.05%", False),
+        ("retail", 70_000, "0.1%", False),
     ],
 )
 def test_sliding_agrees_with_pyfim(data, name, window, support, subsets):
