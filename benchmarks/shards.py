@@ -4,7 +4,6 @@ It times the store and the search, which is what shards split, from arrays of it
 """
 
 import time
-from statistics import mean
 
 import numpy as np
 
@@ -41,26 +40,28 @@ def _deltas(baskets, window, step, slides):
 
 
 def _run(deltas, names, settings):
-    """The seconds of the cold start and of the mean slide, and how many itemsets end up maximal."""
+    """The seconds of each update, and then how many itemsets end up maximal."""
     tracker, seconds = Tracker(MiningSettings(max_itemsets=3 * MILLION, **settings)), []
     for delta in deltas:
         start = time.perf_counter()
         tracker.update(delta, names)
         seconds.append(time.perf_counter() - start)
-    return seconds[0], mean(seconds[1:]), int(tracker._last.is_maximal.sum())
+    return *seconds, int(tracker._last.is_maximal.sum())
 
 
 def _compare(name, window, step, slides, repeats, settings, layout):
     baskets = _transactions(name)
     deltas, names = list(_deltas(baskets, window, step, slides)), range(baskets.items.max() + 1)
     runs = [[_run(deltas, names, settings | own) for own in ({}, layout)] for _ in range(repeats)]
-    whole, split = np.min(runs, axis=0)
-    assert whole[2] == split[2]
+    # Each update's best, since two busy cores leave none for whatever else the machine does.
+    best = np.min(runs, axis=0)
+    assert best[0, -1] == best[1, -1]
+    whole, split = np.column_stack([best[:, 0], best[:, 1:-1].mean(axis=1)])
     for k, what in enumerate(("cold start", f"slide of {step:,}")):
         note = f"{split[k] * 1e3:.2f} ms; whole {whole[k] * 1e3:.2f}"
         label = f"{name} at {next(iter(settings.values()))}, {what}"
         line(label, whole[k] / split[k], note=note)
-    return whole[:2] / split[:2]
+    return whole / split
 
 
 def _both_sizes(where, layout):
@@ -69,7 +70,7 @@ def _both_sizes(where, layout):
     holder = Tracker(MiningSettings(**layout))
     heading(f"Two shards {where}: searches of 50 ms or more a flush")
     ratios = [
-        _compare(name, window, step, 6, 2, {"min_count": count}, layout)
+        _compare(name, window, step, 5, 3, {"min_count": count}, layout)
         for name, window, count, step in LARGE
     ]
     mean_line(np.ravel(ratios), 1.6)
