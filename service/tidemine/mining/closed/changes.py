@@ -99,11 +99,12 @@ def _write_sorted(changes: Changes, length: int, ranks: Codes) -> None:
     marks = changes.marks
     for run in range(0, _SHORT, LANES):
         store(marks, length + run, spread(UNRANKED))
+    runs = load(marks, 0), load(marks, LANES), load(marks, 2 * LANES), load(marks, 3 * LANES)
     for k, rank in enumerate(marks[:length]):
-        higher = 0
-        for run in range(0, _SHORT, LANES):
-            higher |= where_at_least(load(marks, run), rank) << run
-        ranks[_SHORT - popcount(np.uint64(higher)) if length <= _SHORT else k] = rank
+        higher = where_at_least(runs[0], rank) | where_at_least(runs[1], rank) << LANES
+        higher |= where_at_least(runs[2], rank) << 2 * LANES
+        higher |= where_at_least(runs[3], rank) << 3 * LANES
+        ranks[np.uint64(_SHORT - popcount(np.uint64(higher)) if length <= _SHORT else k)] = rank
         changes.due[rank] += 2
     if length > _SHORT:
         sort(ranks[:length])
@@ -111,27 +112,35 @@ def _write_sorted(changes: Changes, length: int, ranks: Codes) -> None:
 
 @step
 def _share_out(tree: Tree, changes: Changes, written: int) -> None:
-    rank, taken = next_due(changes, tree.used[0].ranks - 1), 0
+    """Give each root its spans. Meanwhile its mark, which is nearer at hand, is its next span."""
+    top, first_added = tree.used[0].ranks - 1, tree.state[0].first_added
+    rank, taken = next_due(changes, top), 0
     while rank >= 0:
         root = tree.roots[rank]
         if root.is_ours:
-            root.first = root.added = root.stop = taken
-            taken += changes.due[rank] >> 1
+            root.first = root.added = changes.marks[rank] = taken
+            root.stop = taken = taken + (changes.due[rank] >> 1)
         else:
             # Its changes all go to one spare span, which spares a test for each.
-            root.added = root.stop = written
-            changes.due[rank] = 0
+            changes.marks[rank], changes.due[rank] = written, 0
         rank = next_due(changes, rank - 1)
-    end = 0
-    while end < written:
+    _write_spans(changes, 0, first_added, written)
+    rank = next_due(changes, top) if first_added else -1
+    while rank >= 0:
+        tree.roots[rank].added = changes.marks[rank]
+        rank = next_due(changes, rank - 1)
+    _write_spans(changes, first_added, written, written)
+
+
+@step
+def _write_spans(changes: Changes, end: int, stop: int, spare: int) -> None:
+    while end < stop:
         start, end = end + 1, end + 1 + changes.ranks[end]
-        is_removed = end <= tree.state[0].first_added
-        for at in range(start, end):
-            root = tree.roots[changes.ranks[at]]
-            span = changes.spans[root.stop]
-            span.start, span.at, span.end = start, at, end
-            root.stop += root.is_ours
-            root.added += is_removed
+        for k, rank in enumerate(changes.ranks[start:end]):
+            place = changes.marks[rank]
+            span = changes.spans[place]
+            span.start, span.at, span.end = start, start + k, end
+            changes.marks[rank] = place + (place != spare)
 
 
 @step

@@ -34,8 +34,9 @@ def sweep(tree: Tree, results: Results, scratch: Scratch, is_thorough: bool) -> 
     stride, children = padded(tree.nodes[parent].width), children_of(tree, parent)
     split, end = start + level.removed_words * stride, start + level.words * stride
     reached = _list_reached(tree, scratch, level, is_thorough)
-    runs = (level.words + level.whole_words + 2) * (stride >> 3)
-    tree.roots[state.cursor + 1].work += (reached - stop + 1) * (runs + _RUNS_A_NODE) >> 3
+    if state.shards > 1:
+        runs = (level.words + level.whole_words + 2) * (stride >> 3)
+        tree.roots[state.cursor + 1].work += (reached - stop + 1) * (runs + _RUNS_A_NODE) >> 3
     for at in range(stop, reached):
         column = scratch.pending[stop] = scratch.pending[at]
         child, count = tree.cells[children + column], count_of(tree, parent, column)
