@@ -61,18 +61,17 @@ def apply_events(
     tally: Longs,
     own_times: bool,
     begin: int,
-    horizon: int,
+    last_horizon: int,
 ) -> int:
     """Apply events from `begin` while there is room, and return the first that was not applied.
 
-    An empty column is one that the events lack, and a negative item is none. Without `horizons`,
-    `horizon` holds for all. The log comes as single arrays, which numba dispatches faster.
+    An empty column is one that the events lack, and a negative item is none. `last_horizon` holds
+    past the end of `horizons`. The log comes as single arrays, which numba dispatches faster.
     """
     log = Log(cells, rows, fates, offsets, items, heap, leavers, holders, stamps, expired)
     count = len(event_offsets) - 1
     for i in range(begin, count + 1):
-        if i < len(horizons):
-            horizon = horizons[i]
+        horizon = horizons[i] if i < len(horizons) else last_horizon
         expire(log, horizon)
         if i == count:
             break

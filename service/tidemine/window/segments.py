@@ -141,9 +141,11 @@ class Windows:
         if refused is not None:
             kept = np.flatnonzero(~refused)
             events, horizons = events.take(kept), None if horizons is None else horizons[kept]
+        # Each window goes on to where the batch ends, which spares it a second call to expire.
+        last = self.timeline.horizon
         for segment, rows in self._split(events):
             window = self.open(segment)
-            window.apply(_batch(window, events, horizons, rows), self._own_times)
+            window.apply(_batch(window, events, horizons, rows), self._own_times, last)
             self.touch(segment)
         self._expire()
 

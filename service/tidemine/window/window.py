@@ -92,7 +92,10 @@ class Window:
         return self.log.cells.item(UNSAVED) > 0
 
     def apply(self, batch: Batch, own_times: bool = True, horizon: int = NEVER) -> None:
-        """Without `own_times`, an id's event with the same items is a duplicate at any time."""
+        """Without `own_times`, an id's event with the same items is a duplicate at any time.
+
+        It ends with expiry up to `horizon`, which is no earlier than those of the batch.
+        """
         log = self.log
         if len(self.items.names) > len(log.stamps) or len(self.keys.names) > len(log.holders):
             self.fit_names()
@@ -102,7 +105,7 @@ class Window:
         while True:
             done = apply_events(*self.log, *columns, self._tally, own_times, done, horizon)
             if self.earlier:
-                self._hand_down(self.earlier, horizons.item(-1) if len(horizons) else horizon)
+                self._hand_down(self.earlier, horizon)
             if done == count:
                 break
             wanted = self.log.cells.item(layout.ROOM_WANTED)
