@@ -5,6 +5,7 @@ from dataclasses import fields
 from functools import partial
 from typing import Any
 
+from tidemine.mining.lazy import lazy
 from tidemine.mining.results import Itemsets, Rules
 
 
@@ -17,15 +18,20 @@ class _Deferred:
     def __len__(self) -> int:
         return int(vars(self)["_length"])
 
+    @lazy
+    def _made(self) -> Any:
+        """Two threads must get the same, since a later one may number the names differently."""
+        return vars(self)["_make"]()
+
     def __reduce__(self) -> tuple[Any, ...]:
-        made = vars(self)["_make"]()
+        made = self._made
         kind: Any = type(made)
         return partial(kind, **{f.name: getattr(made, f.name) for f in fields(made)}), ()
 
     def __getattr__(self, column: str) -> Any:
         if column not in getattr(type(self), "__dataclass_fields__", ()):
             raise AttributeError(column)
-        vars(self).update(vars(vars(self)["_make"]()))
+        vars(self).update(vars(self._made))
         return vars(self)[column]
 
 

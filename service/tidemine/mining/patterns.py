@@ -100,6 +100,7 @@ class Patterns:
 
     @property
     def spelling(self) -> Spelling:
+        """Later flushes add names, which moves the places: ask once for all that must agree."""
         return self._alphabet.spelling()
 
     @lazy

@@ -62,15 +62,16 @@ class Derived:
             antecedent_counts=found["antecedent_count"].copy(),
             consequent_counts=found["consequent_count"].copy(),
             p_values=taken(self.p_values, rows),
-            approximate=self._approximate(wholes, sides),
+            approximate=self._approximate(spelling, wholes, sides),
             stands_alone=self.stands_alone,
         ).sorted()
 
-    def _approximate(self, wholes: Longs, sides: Iterable[Baskets]) -> Bools | None:
+    def _approximate(
+        self, spelling: Spelling, wholes: Longs, sides: Iterable[Baskets]
+    ) -> Bools | None:
         """An itemset whose count is scaled is always closed, and so a row of the table."""
         if (marks := self.patterns.approximate) is None:
             return None
-        spelling = self.patterns.spelling
         scaled = spelling.spell(self.patterns.table.itemsets, np.flatnonzero(marks))
         parts = spelling.spell(self.lists, wholes), *sides
         found: Bools = np.logical_or.reduce([match(part, scaled) >= 0 for part in parts])
