@@ -129,6 +129,8 @@ def test_a_bad_change_names_its_cause_and_changes_nothing():
             (b'{"min_length": 3, "max_length": 2}', "at least 3 items"),
             (b'{"min_confidence": null}', "min_confidence should be"),
             (b'{"min_lift": NaN}', "min_lift must be a number"),
+            (b'{"min_lift": "10000000000000000000/1"}', "min_lift must be a number"),
+            (b'{"min_confidence": "0.%b"}' % (b"3" * 3000), "min_confidence has too many digits"),
             (b'{"min_support": "\\ud800"}', "min_support"),
             (b"{}", "names no setting"),
             (b"[1]", "must be a JSON object"),

@@ -27,6 +27,9 @@ _KINDS = (
     ("format", ("dot",)),
 )
 _RULE_LIMITS = {"min_confidence", "min_lift", "max_p_value"}
+_LARGEST = 1e18
+_MOST_BITS = 1300
+"""Enough for any float. A job's changed settings must fit the 4 KB that go with a Kafka offset."""
 
 
 def needs_subsets(purpose: str) -> str:
@@ -47,13 +50,17 @@ def _exact(value: object) -> Fraction | None:
     try:
         number = float(text.removesuffix("%")) if "/" not in text else 0.0
         # Fraction would expand an exponent such as 1e999999999 digit by digit.
-        if not abs(number) < 1e18:
+        if not abs(number) < _LARGEST:
             return None
         if number == 0 and "/" not in text:
             return Fraction(0)
-        return Fraction(text[:-1]) / 100 if text.endswith("%") else Fraction(text)
+        exact = Fraction(text[:-1]) / 100 if text.endswith("%") else Fraction(text)
     except (ValueError, ZeroDivisionError):
         return None
+    if exact.numerator.bit_length() + exact.denominator.bit_length() > _MOST_BITS:
+        raise ValueError("has too many digits: round it")
+    # It is stored as a fraction, in which form it must pass again.
+    return exact if abs(exact) < _LARGEST else None
 
 
 def _support(value: object) -> Fraction:
