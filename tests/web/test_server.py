@@ -1,5 +1,6 @@
 import json
 import logging
+from collections import Counter
 from urllib.error import HTTPError, URLError
 from urllib.request import ProxyHandler, build_opener
 
@@ -7,8 +8,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tidemine.errors import SettingsError
-from tidemine.settings.job import HttpSettings
+from tidemine.settings.http import HttpSettings
+from tidemine.settings.job import JobSettings
+from tidemine.stream.job import Job
 from tidemine.stream.monitor import Monitor, Status
+from tidemine.stream.ports import Summary, Totals
 from tidemine.web.server import serve
 
 
@@ -58,3 +62,15 @@ def test_a_busy_port_is_a_clear_error():
         serve(url.removeprefix("http://"), Monitor()),
     ):
         pass
+
+
+def test_status_and_metrics_agree_on_a_replica_with_several_partitions():
+    monitor = Monitor()
+    monitor.jobs.desks = {partition: Job(JobSettings()).desk for partition in range(3)}
+    for desk in monitor.jobs.desks.values():
+        desk.show(desk.view, Summary(Counter(applied=5), lag=40, totals=Totals(1, 5)))
+    with serve("0", monitor) as url:
+        status, gauges = json.loads(get(f"{url}/status")[1]), samples(url)
+    assert status["lag"] == gauges["tidemine_lag_records",] == 40
+    assert status["transactions"] == gauges["tidemine_window_transactions",] == 15
+    assert status["events"] == 15

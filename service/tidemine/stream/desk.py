@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from threading import Condition
@@ -56,6 +56,20 @@ class Progress(NamedTuple):
     """Monotonic times of the last commits, each with `events` as it then was."""
     totals: Totals = Totals()
     window_seconds: float = 0
+
+    @classmethod
+    def of(cls, jobs: Collection[Progress]) -> Progress:
+        """A replica's jobs as one. Each of them knows the lag of the whole input."""
+        return cls(
+            advanced_at=min((job.advanced_at for job in jobs), default=0),
+            events=sum(job.events for job in jobs),
+            lag=max((job.lag for job in jobs), default=0),
+            lag_seconds=max((job.lag_seconds for job in jobs), default=0),
+            flush_seconds=max((job.flush_seconds for job in jobs), default=0),
+            committed_at=max((job.committed_at for job in jobs if job.committed_at), default=None),
+            totals=Totals.of([job.totals for job in jobs]),
+            window_seconds=max((job.window_seconds for job in jobs), default=0),
+        )
 
     def rate(self) -> float:
         """Events a second over the last commits, which fades once they stop."""

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import TYPE_CHECKING, Protocol
 
-from tidemine.stream.desk import Desk
+from tidemine.stream.desk import Desk, Progress
 
 if TYPE_CHECKING:
     from tidemine.stream.view import View
@@ -48,6 +48,9 @@ class Holdings:
             with self._changing:
                 self.desks = {key: held for key, held in self.desks.items() if held is not desk}
             desk.close()
+
+    def progress(self) -> list[Progress]:
+        return [desk.progress for desk in self.desks.values()]
 
     def views(self) -> list["View"]:
         return [view for desk in self.desks.values() if (view := desk.view)]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tidemine.metrics import ROLES, Metrics, Sample
 from tidemine.settings.monitoring import MonitoringSettings
+from tidemine.stream.desk import Progress
 from tidemine.stream.holdings import Holdings
 from tidemine.stream.leaders import pattern_gauges
 from tidemine.stream.ports import Flush, Totals
@@ -87,7 +88,8 @@ class Monitor:
     def _gauges(self) -> Iterator[Sample]:
         """Of what it holds now and nothing else, so that a sum over replicas counts all once."""
         status, relays = self.state[0], list(self._relays.copy().values())
-        jobs = [desk.progress for desk in self.jobs.desks.values()]
+        jobs = self.jobs.progress()
+        whole = Progress.of(jobs)
         yield from (("status", (other,), other is status) for other in Status)
         yield from (("role", (other,), other == self.role) for other in ROLES)
         yield "held_partitions", (), len(jobs) + len(relays)
@@ -96,12 +98,11 @@ class Monitor:
         yield "last_commit_timestamp_seconds", (), self._last_commit
         advances = [job.advanced_at for job in jobs] + [relay.advanced_at for relay in relays]
         yield "last_progress_timestamp_seconds", (), min(advances, default=0)
-        # Each job knows the lag of the whole input, and each relay that of its own partition.
-        lags = [job.lag for job in jobs] + [sum(relay.lag for relay in relays)]
-        yield "lag_records", (), max(lags)
-        yield "lag_seconds", (), max((job.lag_seconds for job in jobs), default=0)
-        yield "window_age_seconds", (), max((job.window_seconds for job in jobs), default=0)
-        totals, views = Totals.of([job.totals for job in jobs]), self.jobs.views()
+        # A relay knows the lag of its own partition alone.
+        yield "lag_records", (), max(whole.lag, sum(relay.lag for relay in relays))
+        yield "lag_seconds", (), whole.lag_seconds
+        yield "window_age_seconds", (), whole.window_seconds
+        totals, views = whole.totals, self.jobs.views()
         yield from _total_gauges(totals)
         if not any(view.settings.only_maximal for view in views):
             yield "patterns", ("closed",), totals.closed

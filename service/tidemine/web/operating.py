@@ -16,7 +16,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import SecretStr
 
 from tidemine.settings.job import JobSettings, spell_duration
-from tidemine.stream.desk import Unavailable
+from tidemine.stream.desk import Progress, Unavailable
 from tidemine.stream.monitor import Monitor, Status
 from tidemine.stream.view import View
 from tidemine.web import schema
@@ -122,18 +122,18 @@ class OperatingRoutes:
 
     def _work(self) -> Json:
         jobs = self._monitor.jobs
-        views, paces = jobs.views(), [desk.progress for desk in jobs.desks.values()]
-        commits = [pace.committed_at for pace in paces if pace.committed_at]
+        views, each = jobs.views(), jobs.progress()
+        whole = Progress.of(each)
         return (_in_force(views) if views else {"flush": None, "settings": None, "tuned": []}) | {
             "name": views[0].settings.name if views else None,
-            "segments": sum(pace.totals.segments for pace in paces),
-            "transactions": sum(pace.totals.transactions for pace in paces),
-            "events": sum(pace.events for pace in paces),
-            "events_per_second": sum(pace.rate() for pace in paces),
-            "lag": sum(pace.lag for pace in paces),
-            "lag_seconds": max((pace.lag_seconds for pace in paces), default=0),
-            "flush_seconds": max((pace.flush_seconds for pace in paces), default=0),
-            "commit_age_seconds": max(time.time() - max(commits), 0) if commits else None,
+            "segments": whole.totals.segments,
+            "transactions": whole.totals.transactions,
+            "events": whole.events,
+            "events_per_second": sum(job.rate() for job in each),
+            "lag": whole.lag,
+            "lag_seconds": whole.lag_seconds,
+            "flush_seconds": whole.flush_seconds,
+            "commit_age_seconds": whole.committed_at and max(time.time() - whole.committed_at, 0),
         }
 
 
