@@ -17,7 +17,7 @@ from tidemine.mining.results import Itemset
 from tidemine.mining.snapshot import Snapshot
 from tidemine.mining.tracker import Tracker
 from tidemine.mining.trends.hindsight import Hindsight
-from tidemine.settings.mining import MiningSettings
+from tidemine.settings.mining import MiningSettings, replacing
 from tidemine.settings.trends import StabilitySettings
 from tidemine.settings.validation import validated
 from tidemine.settings.window import WindowSettings
@@ -30,8 +30,6 @@ from tidemine.window.window import Batch, Window
 
 if TYPE_CHECKING:
     from tidemine.mining.concepts.impact import Impact
-
-_THRESHOLDS = ("min_support", "min_count", "top")
 
 
 class Miner:
@@ -202,8 +200,7 @@ class Miner:
         >>> len(miner.retune(min_support=0.5).closed())
         2
         """
-        cleared = dict.fromkeys(_THRESHOLDS if settings.keys() & _THRESHOLDS else ())
-        mining = self._mining | cleared | settings
+        mining = replacing(self._mining, settings)
         snapshot = self._tracker.retune(validated(MiningSettings, mining))
         self._mining = mining
         if self._hindsight:

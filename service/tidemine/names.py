@@ -23,6 +23,11 @@ def clean(value: object) -> Item | None:
     raise InputError(f"{short(value)} is a {type(value).__name__}, not a str or an int")
 
 
+def numbers_first(name: Item) -> tuple[bool, Item]:
+    """A key by which names of both kinds can be sorted."""
+    return isinstance(name, str), name
+
+
 def _whole(value: float | np.floating) -> int | None:
     """pandas turns a column of integers into floats as soon as one of them is missing."""
     if np.isnan(value):

@@ -221,7 +221,6 @@ def test_a_view_that_is_first_read_many_flushes_later_is_still_its_own():
     for shown, held in views[1::3]:
         rules = {(frozenset(r[0]), frozenset(r[1])): r[2:4] for r in shown.report.rules}
         assert rules == naive.rules(held, LEAST)
-        assert shown.top(9) == shown.report.itemsets[:9]
 
 
 def test_segments_are_apart_and_named():

@@ -11,7 +11,6 @@ from rich.panel import Panel
 from rich.text import Text
 
 from tidemine.cli import trend_view, view
-from tidemine.cli.onlooker import Onlooker, Seen
 from tidemine.cli.printing import narrowed
 from tidemine.cli.text import printable
 from tidemine.mining.results import Itemsets
@@ -19,6 +18,7 @@ from tidemine.settings.constraints import Constraints
 from tidemine.settings.output import ViewSettings
 from tidemine.stream.messages import Results, Uncounted
 from tidemine.stream.reader import Held, Reader
+from tidemine.stream.view import SegmentView, View
 
 REDRAW_SECONDS = 0.2
 _TABLE_HEAD_LINES = 4
@@ -43,7 +43,7 @@ class LiveView:
         self._live = Live(console=self._console, auto_refresh=False)
         self._shown: dict[str | None, int] = {}
         self._next_redraw = 0.0
-        self._put_off: tuple[Reader | Onlooker, str] | None = None
+        self._put_off: tuple[Reader | View, str] | None = None
 
     def __enter__(self) -> Self:
         if self._console.is_interactive:
@@ -58,12 +58,12 @@ class LiveView:
             self._draw(*self._put_off)
         self._live.stop()
 
-    def show(self, reader: Reader | Onlooker, note: str = "") -> None:
+    def show(self, reader: Reader | View, note: str = "") -> None:
         self._put_off = reader, note
         if not self._console.is_interactive or time.monotonic() >= self._next_redraw:
             self._draw(reader, note)
 
-    def _draw(self, reader: Reader | Onlooker, note: str) -> None:
+    def _draw(self, reader: Reader | View, note: str) -> None:
         self._put_off = None
         start = time.monotonic()
         flushes = {name: held.header.flush for name, held in reader.segments.items()}
@@ -77,20 +77,21 @@ class LiveView:
         # However large the results, drawing them takes at most a fifth of the time.
         self._next_redraw = start + max(REDRAW_SECONDS, 5 * (time.monotonic() - start))
 
-    def _print_lines(self, reader: Reader | Onlooker) -> None:
+    def _print_lines(self, reader: Reader | View) -> None:
         lines = [
             f"flush {held.header.flush}: {view.window_line(held.header)}, "
             f"{len(held.itemsets):,} {held.header.kind} itemsets, {len(held.rules):,} rules, "
-            f"{len(held.emerged):,} emerged, {len(held.declined):,} declined" + _trend_summary(held)
+            f"{len(held.emerged or ()):,} emerged, {len(held.declined or ()):,} declined"
+            + _trend_summary(held)
             for name, held in reader.segments.items()
             if held.header.flush != self._shown.get(name)
         ]
         lines += [f"{printable(str(name))}: gone" for name in self._shown.keys() - reader.segments]
         print(*lines, sep="\n", file=self._console.file, flush=True)
 
-    def _screen(self, reader: Reader | Onlooker, note: str) -> RenderableType:
+    def _screen(self, reader: Reader | View, note: str) -> RenderableType:
         """Every segment's size, and the patterns of the largest."""
-        segments: Iterable[Held | Seen] = reader.segments.values()
+        segments: Iterable[Held | SegmentView] = reader.segments.values()
         largest = sorted(segments, key=lambda held: -held.header.window.size)
         if not largest:
             return self._head([Text("no transactions", "dim")], note)
@@ -137,14 +138,15 @@ class LiveView:
         return Group(link, panel)
 
 
-def _trend_summary(held: Held | Seen) -> str:
+def _trend_summary(held: Held | SegmentView) -> str:
     earlier = held.header.earlier
     if earlier is None:
         return ""
-    summary = ", " + view.counted("trend", len(held.trends), len(held.trends))
-    for row in held.trends[:1]:
-        items = printable(" + ".join(row["items"]))
-        summary += f", led by {items} ({row['before']:,} to {row['count']:,})"
+    trends = (held.trend_columns() if isinstance(held, Held) else held.trends) or ()
+    summary = ", " + view.counted("trend", len(trends), len(trends))
+    for first in trends[:1]:
+        items = printable(" + ".join(map(str, first.items)))
+        summary += f", led by {items} ({first.before:,} to {first.count:,})"
     return summary + ", the earlier window has not filled" * (not earlier.filled)
 
 

@@ -9,7 +9,6 @@ from pydantic import SecretStr
 from tidemine.cli import groceries
 from tidemine.cli.compiling import compile_all
 from tidemine.cli.live import LiveView
-from tidemine.cli.onlooker import Onlooker
 from tidemine.cli.reading import file_events
 from tidemine.cli.signals import stopping
 from tidemine.events.batch import Events
@@ -46,7 +45,7 @@ def _replay(
 
             def show(flush: Flush) -> None:
                 if flush.view:
-                    view.show(Onlooker(flush.view), f"{replay.position:,} events, Ctrl-C to stop")
+                    view.show(flush.view, f"{replay.position:,} events, Ctrl-C to stop")
 
             def stay() -> None:
                 monitor.enter(Status.RUNNING, f"replayed {data}; the last window stays to explore")

@@ -9,6 +9,7 @@ import numpy as np
 from tidemine.baskets import Baskets, Ints, Item, Longs
 from tidemine.jit import in_place_kernel, kernel, step
 from tidemine.mining.sorting import next_gap, sort
+from tidemine.names import numbers_first
 
 _NO_ROWS = np.zeros(0, np.int64)
 
@@ -48,7 +49,7 @@ class Alphabet:
             try:
                 known = _extended(known, added, None)
             except TypeError:
-                known = _extended(known, added, lambda name: (isinstance(name, str), name))
+                known = _extended(known, added, numbers_first)
             self._known = known
         return known
 

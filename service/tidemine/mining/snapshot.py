@@ -17,6 +17,7 @@ from tidemine.mining.patterns import Moves, Patterns
 from tidemine.mining.recommend.recommender import Recommending
 from tidemine.mining.results import Itemset, Itemsets, Rules
 from tidemine.mining.rules import derive, keeper_for, most_entries
+from tidemine.names import numbers_first
 from tidemine.settings.constraints import Constraints
 from tidemine.settings.mining import ItemsetKind, MiningSettings, RuleKind, needs_subsets
 from tidemine.settings.trends import StabilitySettings, TrendSettings
@@ -283,4 +284,4 @@ class Snapshot(Recommending):
 
 
 def _shortest_first(items: tuple[Item, ...]) -> tuple[int, list[tuple[bool, Item]]]:
-    return len(items), [(isinstance(item, str), item) for item in items]
+    return len(items), list(map(numbers_first, items))

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Annotated, ClassVar, Self, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, field_validator, model_validator
 
-Count: TypeAlias = Annotated[int, Field(ge=1, le=2**31 - 1)]
+from tidemine.settings.model import Count, Settings
+
 ITEM_CONSTRAINTS = ("containing", "antecedent", "consequent")
 ANY_LENGTH = 2**31 - 1
 
@@ -25,9 +26,7 @@ def _items(value: object) -> tuple[object, ...]:
 Items: TypeAlias = Annotated[tuple[str | int, ...], BeforeValidator(_items)]
 
 
-class Constraints(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
-
+class Constraints(Settings):
     containing: Items = ()
     """Only itemsets and rules that hold this item. Repeated, all of them."""
     antecedent: Items = ()

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tidemine.settings.constraints import Constraints
 from tidemine.settings.job import spell_duration
-from tidemine.settings.mining import Count
+from tidemine.settings.model import Count
 from tidemine.settings.output import ReplaySettings
 from tidemine.settings.window import WindowSettings
 

@@ -4,9 +4,9 @@ import re
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from tidemine.settings.mining import Count
+from tidemine.settings.model import Count, Settings
 from tidemine.settings.paths import alternatives, parse_condition
 from tidemine.settings.window import FUTURE_TOLERANCE, Duration, TransactionLimit
 
@@ -120,9 +120,7 @@ class EventSettings(TransactionLimit):
         return self.id_field or self.session_field
 
 
-class FileSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
-
+class FileSettings(Settings):
     input_format: InputFormat | None = None
     """The file's format, where its name and first bytes do not tell."""
     layout: Layout | None = None

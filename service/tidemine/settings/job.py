@@ -4,15 +4,14 @@ import re
 from datetime import timedelta
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, Field
 
 from tidemine.settings.events import EventSettings
-from tidemine.settings.http import HttpSettings as HttpSettings
-from tidemine.settings.mining import Count, MiningSettings
+from tidemine.settings.mining import MiningSettings
+from tidemine.settings.model import Count, Settings
 from tidemine.settings.trends import TrendSettings
 from tidemine.settings.window import MICROSECOND, Duration, WindowSettings
 
-CONFIG = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 _MILLIS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
 
 
@@ -39,16 +38,12 @@ def _topic_prefix(name: str) -> str:
     return name
 
 
-class NameSettings(BaseModel):
-    model_config = CONFIG
-
+class NameSettings(Settings):
     name: Annotated[str, AfterValidator(_topic_prefix)] = "tidemine"
     """The job's name: its consumer group, and the prefix of its topics."""
 
 
-class FlushSettings(BaseModel):
-    model_config = CONFIG
-
+class FlushSettings(Settings):
     flush_interval: Annotated[Duration, AfterValidator(_positive)] = timedelta(seconds=1)
     """Time between flushes. A backlog makes them fewer and larger."""
     flush_size: Count | None = None

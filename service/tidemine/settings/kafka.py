@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     Field,
     PlainValidator,
@@ -17,7 +16,9 @@ from pydantic import (
 
 from tidemine.settings.constraints import Constraints
 from tidemine.settings.events import EventSettings, FieldPath, FileSettings
-from tidemine.settings.job import CONFIG, HttpSettings, JobSettings, NameSettings
+from tidemine.settings.http import HttpSettings
+from tidemine.settings.job import JobSettings, NameSettings
+from tidemine.settings.model import Settings
 from tidemine.settings.output import ViewSettings
 from tidemine.settings.window import Duration
 
@@ -66,9 +67,7 @@ def _secret(value: object) -> object:
 TopicName: TypeAlias = Annotated[str, AfterValidator(_topic)]
 
 
-class BrokerSettings(BaseModel):
-    model_config = CONFIG
-
+class BrokerSettings(Settings):
     brokers: Annotated[str, BeforeValidator(_addresses)] = "127.0.0.1:9092"
     """Kafka brokers, as HOST:PORT with commas between."""
     kafka: dict[str, Annotated[SecretStr, BeforeValidator(_secret)]] = Field(

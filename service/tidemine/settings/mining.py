@@ -1,13 +1,14 @@
 """What counts as a pattern: thresholds, rules and limits."""
 
+from collections.abc import Mapping
 from fractions import Fraction
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from tidemine.errors import SettingsError
 from tidemine.settings.constraints import Constraints
-from tidemine.settings.constraints import Count as Count
+from tidemine.settings.model import Count
 from tidemine.settings.recommend import RecommendSettings
 from tidemine.settings.shards import ShardSettings
 
@@ -17,7 +18,7 @@ Measure: TypeAlias = Literal[
     "support", "confidence", "lift", "leverage", "conviction", "jaccard", "p_value"
 ]
 
-
+THRESHOLDS = ("min_support", "min_count", "top")
 _NEED_EXACT_COUNTS = ("recommend", "compare", "stable")
 _NEED_SUBSETS = ("relaxation", "antecedent", "consequent", "sort_by")
 _KINDS = (
@@ -30,6 +31,16 @@ _RULE_LIMITS = {"min_confidence", "min_lift", "max_p_value"}
 _LARGEST = 1e18
 _MOST_BITS = 1300
 """Enough for any float. A job's changed settings must fit the 4 KB that go with a Kafka offset."""
+
+
+def replacing(earlier: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Thresholds that are given replace all the earlier ones.
+
+    >>> replacing({"min_count": 5, "rules": "all"}, {"top": 9})
+    {'min_count': None, 'rules': 'all', 'min_support': None, 'top': 9}
+    """
+    cleared = dict.fromkeys(THRESHOLDS if changes.keys() & THRESHOLDS else ())
+    return {**earlier, **cleared, **changes}
 
 
 def needs_subsets(purpose: str) -> str:

@@ -3,9 +3,10 @@
 import re
 from typing import Annotated, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from tidemine.settings.labels import items_in
+from tidemine.settings.model import Settings
 
 MAX_WATCHED = 100
 
@@ -26,9 +27,7 @@ def _itemset(value: object) -> tuple[str, ...]:
 Watched: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_itemset)]
 
 
-class MonitoringSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
-
+class MonitoringSettings(Settings):
     watch: tuple[Watched, ...] = ()
     """An itemset to have metrics for, frequent or not, such as status=500,region=eu. Put an item
     that has a comma in double quotes. Repeat it for up to 100 itemsets."""

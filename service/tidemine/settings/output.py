@@ -3,20 +3,19 @@
 from datetime import timedelta
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, model_validator
+from pydantic import BeforeValidator, model_validator
 
 from tidemine.errors import SettingsError
 from tidemine.settings.events import FileSettings
-from tidemine.settings.job import CONFIG, JobSettings
-from tidemine.settings.mining import Count, Measure
+from tidemine.settings.job import JobSettings
+from tidemine.settings.mining import Measure
+from tidemine.settings.model import Count, Settings
 from tidemine.settings.trends import StabilitySettings
 
 Format: TypeAlias = Literal["table", "csv", "json", "jsonl"]
 
 
-class ViewSettings(BaseModel):
-    model_config = CONFIG
-
+class ViewSettings(Settings):
     show: Literal["itemsets", "rules", "trends"] | None = None
     """Print only these. Otherwise a table has all, and CSV has the itemsets."""
     sort_by: Measure | None = None

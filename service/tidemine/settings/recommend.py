@@ -2,14 +2,14 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from tidemine.settings.model import Settings
 
 Ranking: TypeAlias = Literal["balanced", "confidence", "support"]
 
 
-class RecommendSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
-
+class RecommendSettings(Settings):
     recommend: bool = False
     """Also keep the pair counts that recommendations draw on."""
     ranking: Ranking = "balanced"

@@ -3,7 +3,9 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
+
+from tidemine.settings.model import Settings
 
 _ADDRESS = re.compile(r"(?:[\w-]{1,63}(?:\.[\w-]{1,63})*|\[[0-9a-fA-F:.]+\]):([0-9]{1,5})", re.A)
 
@@ -15,9 +17,7 @@ def _ray_address(address: str) -> str:
     return address
 
 
-class ShardSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
-
+class ShardSettings(Settings):
     shards: Annotated[int, Field(ge=1, le=256)] = 1
     """Split the closed engine's search into so many parts, which run at the same time. A small
     search is left whole."""

@@ -3,25 +3,20 @@
 from fractions import Fraction
 from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from tidemine.settings.mining import Count, share
+from tidemine.settings.mining import share
+from tidemine.settings.model import Count, Settings
 
-_CONFIG = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
-
-class TrendSettings(BaseModel):
-    model_config = _CONFIG
-
+class TrendSettings(Settings):
     significance: Annotated[float, Field(gt=0, lt=1)] = 0.05
     """With --compare, the accepted chance of listing any trend when nothing changed."""
     max_trends: Count = 100
     """Most trends in a message."""
 
 
-class StabilitySettings(BaseModel):
-    model_config = _CONFIG
-
+class StabilitySettings(Settings):
     stable: Count | None = None
     """List only the itemsets and rules that have held steady over this many flushes."""
     tolerance: Annotated[Fraction, BeforeValidator(share)] = Fraction(1, 10)

@@ -9,11 +9,10 @@ from typing import Any, Self
 
 from tidemine.errors import SettingsError
 from tidemine.settings.job import JobSettings
-from tidemine.settings.mining import MiningSettings
+from tidemine.settings.mining import THRESHOLDS, MiningSettings, replacing
 from tidemine.settings.trends import TrendSettings
 from tidemine.settings.validation import suggestion, validated
 
-THRESHOLDS = ("min_support", "min_count", "top")
 TUNABLE = (
     *THRESHOLDS,
     *("min_confidence", "min_lift", "max_p_value", "rules", "min_length", "max_length"),
@@ -35,14 +34,12 @@ class Tuning:
     """What each of those settings was started with, when it was changed."""
 
     def changed(self, configured: JobSettings, changes: Mapping[str, object]) -> Self:
-        """Thresholds that are given replace all the earlier ones, as in `Miner.retune`."""
         for name in changes:
             if name in type(configured).model_fields and name not in TUNABLE:
                 raise SettingsError(f"{name} can be changed only by restarting the job")
             if name not in TUNABLE:
                 raise SettingsError(f"{name} is not a setting{suggestion(name, TUNABLE)}")
-        cleared = dict.fromkeys(THRESHOLDS if changes.keys() & THRESHOLDS else ())
-        values = self.values | cleared | dict(changes)
+        values = replacing(self.values, changes)
         checked = _checked(configured, values)
         return type(self)(_json(checked, values), _json(configured, values))
 

@@ -6,9 +6,9 @@ from decimal import Decimal
 from numbers import Integral
 from typing import Annotated, Self, TypeAlias
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import BeforeValidator, model_validator
 
-from tidemine.settings.mining import Count
+from tidemine.settings.model import Count, Settings
 
 FUTURE_TOLERANCE = timedelta(minutes=5)
 MICROSECOND = timedelta(microseconds=1)
@@ -69,9 +69,7 @@ Duration: TypeAlias = Annotated[timedelta, BeforeValidator(_duration)]
 """A timedelta, or text such as 100ms, 1.5s or 1h30m. It may be 0."""
 
 
-class TransactionLimit(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
-
+class TransactionLimit(Settings):
     max_items: Count = 10_000
     """Most items in a transaction. A session stops growing there."""
 

@@ -84,7 +84,7 @@ class Publisher:
             summary.declined += len(results.declined or ())
             self._remember(header, segment)
             watched = self._watched(name) if self._settings.watched else {}
-            self._views[name] = SegmentView(header, segment.report, results.trends, watched)
+            self._views[name] = SegmentView.of(results, segment.report, watched)
         return messages
 
     def free(self, names: Iterable[str | None]) -> None:

@@ -89,7 +89,7 @@ class Held:
             self._rules(itemsets, codes).sorted(),
             emerged=Uncounted(names, _baskets(self.emerged, codes)),
             declined=Uncounted(names, _baskets(self.declined, codes)),
-            trends=self._trends(),
+            trends=self.trend_columns(),
         )
 
     def _marks(self, rows: Iterable[Items | Sides]) -> Bools | None:
@@ -97,7 +97,7 @@ class Held:
             return None
         return np.fromiter(map(self.approximate.get, rows), np.bool_)
 
-    def _trends(self) -> Trends | None:
+    def trend_columns(self) -> Trends | None:
         if (earlier := self.header.earlier) is None:
             return None
         lists = [row["items"] for row in self.trends]

@@ -3,17 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-
-import numpy as np
+from typing import Self
 
 from tidemine.baskets import NO_CHANGE
 from tidemine.mining.lazy import lazy
 from tidemine.mining.report import Report
-from tidemine.mining.results import Itemsets
+from tidemine.mining.results import Itemsets, Rules
 from tidemine.mining.snapshot import Snapshot
 from tidemine.mining.trends.results import Trends
 from tidemine.settings.job import JobSettings
-from tidemine.stream.messages import EarlierFacts, Header, WindowFacts
+from tidemine.stream.messages import EarlierFacts, Header, Results, Uncounted, WindowFacts
 from tidemine.stream.segment import Segment
 from tidemine.window.segments import Change
 
@@ -25,22 +24,33 @@ class SegmentView:
     header: Header
     """That of its last message."""
     report: Report
+    emerged: Itemsets | Uncounted | None
+    declined: Itemsets | Uncounted | None
     trends: Trends | None
     """Strongest first; None unless the job compares."""
     watched: Mapping[tuple[str, ...], int]
     """The exact count of each of `settings.watched`. One that is left out has none."""
 
+    @classmethod
+    def of(cls, sent: Results, report: Report, watched: Mapping[tuple[str, ...], int]) -> Self:
+        return cls(sent.header, report, sent.emerged, sent.declined, sent.trends, watched)
+
     @property
     def snapshot(self) -> Snapshot:
         return self.report.snapshot
 
-    def top(self, most: int) -> Itemsets:
-        """The first itemsets in the published order, without sorting the others."""
-        patterns = self.snapshot.patterns
-        counts, least = patterns.counts, patterns.min_count
-        if 0 < most < len(counts):
-            least = max(least, int(np.partition(counts, -most)[-most]))
-        return patterns.itemsets(np.flatnonzero(counts >= least))[:most]
+    @property
+    def itemsets(self) -> Itemsets:
+        return self.report.itemsets
+
+    @property
+    def rules(self) -> Rules:
+        return self.report.rules
+
+    def results(self) -> Results:
+        """What a reader of the messages would rebuild."""
+        news = self.emerged, self.declined, self.trends
+        return Results(self.header, self.itemsets, self.rules, None, None, *news)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,4 +87,4 @@ class View:
             rules_min_count=least,
             limited=False,
         )
-        return SegmentView(header, segment.report, segment.results(header).trends, {})
+        return SegmentView.of(segment.results(header), segment.report, {})

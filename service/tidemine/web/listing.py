@@ -27,7 +27,7 @@ def itemsets(found: Found, query: ItemsetQuery) -> Json:
     kind = query.kind or found.shown.header.kind
     if kind == "closed":
         require_closed(found, "closed itemsets")
-    listed = found.shown.report.itemsets
+    listed = found.shown.itemsets
     wanted = _wanted(listed, query) & (listed.maximal | (kind == "closed"))
     rows = np.flatnonzero(wanted)
     if query.sort == "length":
@@ -38,7 +38,7 @@ def itemsets(found: Found, query: ItemsetQuery) -> Json:
 
 def rules(found: Found, query: RuleQuery) -> Json:
     require_closed(found, "rules")
-    listed = found.shown.report.rules
+    listed = found.shown.rules
     if query.sort == "p_value" and found.view.settings.max_p_value is None:
         raise HTTPException(409, "the job has no p-values: run it with --max-p-value 1")
     wanted = _wanted(listed, query, antecedent=query.antecedent, consequent=query.consequent)
@@ -99,8 +99,8 @@ def segments(views: list[View], query: Search) -> Json:
             "segment": shown.header.segment,
             "flush": flush,
             "size": shown.header.window.size,
-            "itemsets": len(shown.report.itemsets),
-            "rules": len(shown.report.rules),
+            "itemsets": len(shown.itemsets),
+            "rules": len(shown.rules),
             "min_count": shown.header.min_count,
             "limited": shown.header.limited,
         }

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, create_mod
 
 from tidemine.settings.job import JobSettings
 from tidemine.settings.mining import ItemsetKind, Measure, RuleKind
+from tidemine.settings.model import Count
 from tidemine.settings.recommend import Ranking
 
 MOST_ITEMS = 200
@@ -13,7 +14,6 @@ MOST_ROWS = 1000
 
 Name: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Names: TypeAlias = Annotated[list[Name], Field(max_length=MOST_ITEMS)]
-Whole: TypeAlias = Annotated[int, Field(ge=1, le=2**31 - 1)]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 Ratio: TypeAlias = Annotated[float, Field(ge=0, le=1e18)]
 Limit: TypeAlias = Annotated[int, Field(ge=0, le=MOST_ROWS)]
@@ -39,7 +39,7 @@ class InSegment(Strict):
 
 
 class Raised(InSegment):
-    min_count: Whole = 1
+    min_count: Count = 1
     """Only rows with this count. It filters, and cannot go below the threshold in force."""
     min_support: Share = 0
     """The same, as a share of the window."""
@@ -48,8 +48,8 @@ class Raised(InSegment):
 class Filter(Paged, Raised):
     item: Names = []
     """Only rows with all of these items."""
-    min_length: Whole | None = None
-    max_length: Whole | None = None
+    min_length: Count | None = None
+    max_length: Count | None = None
 
 
 class ItemsetQuery(Filter):
@@ -107,14 +107,14 @@ class LatticeQuery(InSegment):
 _Exact: TypeAlias = float | str
 """Text such as "0.5%" or "1/3" is taken as it is for a flag."""
 _TYPES: dict[str, Any] = {
-    **dict.fromkeys(("min_count", "top", "min_length", "max_length"), Whole | None),
+    **dict.fromkeys(("min_count", "top", "min_length", "max_length"), Count | None),
     "min_support": _Exact | None,
     "min_confidence": _Exact,
     "min_lift": _Exact | None,
     "max_p_value": Annotated[float, Field(gt=0, le=1)] | None,
     "ranking_lift": Ratio | None,
     "significance": Annotated[float, Field(gt=0, lt=1)],
-    "max_trends": Whole,
+    "max_trends": Count,
     "rules": RuleKind,
     "ranking": Ranking,
 }

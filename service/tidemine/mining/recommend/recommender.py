@@ -17,7 +17,7 @@ from tidemine.mining.recommend.postings import NO_POSTINGS, Postings, post
 from tidemine.mining.recommend.rows import COUNT, new_sums
 from tidemine.mining.recommend.search import search
 from tidemine.mining.table import Table
-from tidemine.names import clean
+from tidemine.names import clean, numbers_first
 from tidemine.settings.recommend import Ranking, RecommendSettings
 from tidemine.settings.validation import validated
 
@@ -163,7 +163,7 @@ class Recommender:
         offsets, items, *_ = self._postings
         labels = cart.intersection(items[offsets.item(row) : offsets.item(row + 1)].tolist())
         names = [self.pairs.labels.names[label] for label in labels]
-        return tuple(sorted(names, key=lambda name: (isinstance(name, str), name)))
+        return tuple(sorted(names, key=numbers_first))
 
 
 class Recommending:
