@@ -37,7 +37,7 @@ CROSSED, RESHAPED = 1, 2
 """A node's `news`: an extension became frequent; the set of its perfect extensions changed."""
 
 DONE, NO_ROOM, OVER_LIMIT = range(3)
-_LARGE_ARRAY, _HUGE_ARRAY, _MOST_ROOM = 1 << 19, 1 << 23, 1 << 28
+_LARGE_ARRAY, _HUGE_ARRAY, _MOST_ROOM = 1 << 22, 1 << 23, 1 << 28
 
 _NODE = record("columns width room children count result news extension", np.int32)
 """`extension` is the count of the commonest extension that is not perfect."""
