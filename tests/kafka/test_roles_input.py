@@ -126,6 +126,12 @@ def test_records_that_are_refused_or_too_large_for_a_batch_are_dead_letters_whol
     assert b"--max-segments" in letters[1].headers["tidemine.reason"]
 
 
+def test_http_knows_where_a_segment_is_as_soon_as_its_partition_runs(fleet, monkeypatch):
+    monkeypatch.setattr("tidemine.kafka.roles.crew._SURVEY_SECONDS", 600)
+    directory = fleet.start("mine").await_held(2).monitor.jobs.directory
+    assert {directory.partition_of(shop) for shop in SHOPS} == {0, 1}
+
+
 def test_replicas_with_other_settings_are_refused(rig, fleet):
     send(rig)
     fleet.start("mine"), fleet.start("ingest")

@@ -106,6 +106,9 @@ class Crew(ABC):
             if self._stop.wait(5 * _GLANCE):
                 return None
         layout.require_fit(cluster, self._settings)
+        # Until the next survey, HTTP would look for every segment in the first partition.
+        if len(self._owners.owners()) != layout.partitions:
+            self._owners.update(layout.partitions, {})
         return layout
 
     def _term(self, cluster: Cluster) -> None:
