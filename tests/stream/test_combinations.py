@@ -18,8 +18,9 @@ from tidemine.settings.validation import validated
 from tidemine.stream.checkpoint import restore_windows
 from tidemine.web import listing, queries, relations
 from tidemine.web.finding import Found
+from tidemine.window.window import Window
 
-ITEMS = "abcdefg"
+RANGES = ["abcdefg", "abcdefg", "abvwxyz", "0123456"]
 MEANINGS = [{}, {"id_field": "key"}, {"session_field": "key", "session_gap": "3s"}]
 ENGINES = [
     {},
@@ -31,7 +32,7 @@ ENGINES = [
 ]
 FEATURES = [
     *({"compare": True, "significance": 0.9}, {"recommend": True}, {"containing": "a"}),
-    *({"max_rules": 9}, {"max_itemsets": 130}, {"snapshot_every": "0s"}, {"watch": ["a,b"]}),
+    *({"max_rules": 9}, {"max_itemsets": 400}, {"snapshot_every": "0s"}, {"watch": ["a,b"]}),
 ]
 CHANGES = [
     *({"min_count": n} for n in (1, 2, 4, 99)),
@@ -57,7 +58,7 @@ def flags(rng, fixed):
 
 def script(rng):
     for _ in range(8):
-        items = rng.sample(ITEMS, rng.randint(3, 7))
+        items = rng.sample(rng.choice(RANGES), rng.randint(3, 7))
         for _ in range(rng.choice([0, 2, 12])):
             basket = [item for item in items if rng.random() < 0.6]
             yield {"items": basket, "key": rng.randrange(30), "shop": rng.choice("xxxy")}
@@ -75,14 +76,10 @@ class Audited(Cluster):
         assert set(flush.view.segments) == set(self.reader.segments)
         assert {name for name in sizes if sizes[name]} <= set(self.reader.segments)
         for name, held in self.reader.segments.items():
-            window, earlier = (
-                windows.transactions(name, earlier=side) if sizes.get(name) else []
-                for side in (False, True)
-            )
-            window = [list(basket) for basket in window]
+            window, earlier = windows.transactions(name), windows.transactions(name, earlier=True)
             settings = checkpoint.job_settings()
             assert not list(_compare(window, held, checkpoint.segments[name], settings))
-            assert not (window and list(_check_trends(held, window, earlier)))
+            assert not list(_check_trends(held, window, earlier))
             said = dict(held.itemsets), dict(held.rules)
             self.seen.append((Found.within(flush.view, name), window, *said))
         if self.rng.random() < 0.4:
@@ -101,7 +98,7 @@ def check_view(found, window, itemsets, rules):
     listed = found.shown.report.rules
     assert {rule[:2]: (rule.count, rule.antecedent_count) for rule in listed} == rules
     if not (settings.relaxation or settings.required):
-        edges = relations.graph(found, queries.GraphQuery())["edges"]
+        edges = relations.graph(found, queries.GraphQuery(limit=1000))["edges"]
         pairs = {(a, b): n for (a, b), n in together.items() if a < b and n >= snapshot.min_count}
         assert {(edge["source"], edge["target"]): edge["count"] for edge in edges} == pairs
     if settings.recommend and not snapshot.limited:
@@ -112,7 +109,8 @@ def check_view(found, window, itemsets, rules):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_results_stay_exact_through_retunes_and_restarts(seed):
+def test_results_stay_exact_through_retunes_and_restarts(seed, monkeypatch):
+    monkeypatch.setattr(Window, "tidy", Window._sweep)  # Ids pass to other items at every chance.
     rng = random.Random(seed)
     fixed = rng.choice(MEANINGS) | rng.choice([{}, {"segment_field": "shop"}])
     lengths, cluster = rng.choice([(10, 20), ("4s", "9s")]), Audited(rng)
