@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from importlib.metadata import version
 from itertools import count
+from threading import Lock
 from typing import Any
 from weakref import WeakValueDictionary, finalize
 
@@ -33,20 +34,24 @@ _PATIENCE = 10.0
 """Seconds between signs of life from a slow actor, and the most that each may take."""
 
 _crews: "WeakValueDictionary[tuple[str, int], Actors]" = WeakValueDictionary()
+_hiring = Lock()
 
 
 def actors_for(address: str, shards: int) -> "Actors":
     """Windows share their actors, which Ray ends when the last window lets go of them."""
     key = address, shards
-    if (crew := _crews.get(key)) is None:
-        crew = _crews[key] = Actors(connect(address, is_in_use=len(_crews) > 0), shards)
+    with _hiring:
+        if (crew := _crews.get(key)) is None:
+            crew = _crews[key] = Actors(connect(address, is_in_use=len(_crews) > 0), shards)
     return crew
 
 
 class Actors:
+    """A mine replica's threads take turns, so an actor is always free to show signs of life."""
+
     def __init__(self, ray: Any, shards: int) -> None:
         self.width, self.handover = shards, _HANDOVER
-        self._ray, self._keys = ray, count()
+        self._ray, self._keys, self._turn = ray, count(), Lock()
         # A second thread answers for an actor whose first is deep in a search.
         self._kind = ray.remote(max_concurrency=2, scheduling_strategy="SPREAD")(Host)
         self.hosts: list[Any] = [None] * shards
@@ -69,6 +74,10 @@ class Actors:
 
     def is_ready(self) -> bool:
         """Whether all actors are up. Just after a loss, this waits a little for the new one."""
+        with self._turn:
+            return self._have_started()
+
+    def _have_started(self) -> bool:
         for shard, started in list(self._starting.items()):
             errors = self._answers([started], max(0, self._wait_until - time.monotonic()))[1]
             if errors:
@@ -89,6 +98,12 @@ class Actors:
         self, hosts: list[Any], method: str, arguments: Sequence[tuple[Any, ...]]
     ) -> list[Any]:
         """Each host's answer. It waits for as long as they all show signs of life."""
+        with self._turn:
+            return self._call(hosts, method, arguments)
+
+    def _call(
+        self, hosts: list[Any], method: str, arguments: Sequence[tuple[Any, ...]]
+    ) -> list[Any]:
         if any(host is not now for host, now in zip(hosts, self.hosts, strict=True)):
             raise ShardLost("an actor of this search was replaced")
         calls = [getattr(h, method).remote(*own) for h, own in zip(hosts, arguments, strict=True)]
