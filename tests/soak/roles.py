@@ -74,10 +74,14 @@ class Fleet:
         def losses():
             return sum(each.log.count("lost the actor") for each in self._replicas["mine"])
 
+        def strike():
+            """Again if need be: a miner whose segments are quiet does not miss its actor."""
+            if losses() == before:
+                self._ray.kill_actor(self._dice.randrange(4))
+            return losses() > before
+
         before = losses()
-        until(lambda: len(self._ray.actors()) == 4, "two actors for each miner", pause=0.5)
-        self._ray.kill_actor(self._dice.randrange(4))
-        until(lambda: losses() > before, "a miner to miss its actor", pause=0.2)
+        until(strike, "a miner to miss its actor", pause=3)
 
     def restart_broker(self, *_):
         self._broker.stop(self._dice.choice([signal.SIGKILL, signal.SIGTERM]))
