@@ -100,7 +100,7 @@ class LiveView:
         if len(largest) > 1:
             others = (f"{h.header.segment} {h.header.window.size:,}" for h in largest[1:30])
             lines.append(Text(printable(f"{len(largest) - 1} more: " + ", ".join(others)), "dim"))
-        tables: list[RenderableType] = []
+        blocks: list[RenderableType] = []
         spare = self._console.height - len(lines) - 3 - bool(self._link)
         itemsets = results.itemsets if self._choice.shows("itemsets") else None
         rules = results.rules if self._choice.shows("rules") else None
@@ -110,16 +110,16 @@ class LiveView:
         rows = max(1, spare // shares - _TABLE_HEAD_LINES)
         rows = min(rows, self._choice.limit or rows)
         if self._choice.show == "trends" and trends is None:
-            tables += "", Text("The job publishes no trends: run it with --compare.")
+            blocks += "", Text("The job publishes no trends: run it with --compare.")
         if trends is not None:
             table = trend_view.trend_table(trends, rows, live=True)
-            tables += "", Padding(table, (0, 0, rows - min(len(trends), rows), 0))
+            blocks += "", Padding(table, (0, 0, rows - min(len(trends), rows), 0))
         if itemsets:
             title = view.counted(f"{results.header.kind} itemset", len(itemsets), rows)
-            tables += "", view.itemset_table(itemsets, title, rows, live=True)
+            blocks += "", view.itemset_table(itemsets, title, rows, live=True)
         if rules:
-            tables += "", view.rule_table(rules, rows, self._choice.sort_by, live=True)
-        return Group(self._head(lines, note), *tables)
+            blocks += "", view.rule_table(rules, rows, self._choice.sort_by, live=True)
+        return Group(self._head(lines, note), *blocks)
 
     def _head(self, lines: list[Text], note: str) -> RenderableType:
         body = Text("\n", no_wrap=True, overflow="ellipsis").join(lines)

@@ -115,16 +115,16 @@ def _print_tables(listings: list[Listing], output: OutputSettings) -> None:
     for number, (results, batches, stable) in enumerate(listings):
         console.line(number > 0)
         console.print(view.window_line(results.header))
-        tables: list[RenderableType] = []
+        blocks: list[RenderableType] = []
         if output.shows("trends") and results.trends is not None:
-            tables.append(trend_view.trend_table(results.trends, limit))
+            blocks.append(trend_view.trend_table(results.trends, limit))
         if stable:
-            tables += trend_view.stable_tables(stable, output, limit)
+            blocks += trend_view.stable_tables(stable, output, limit)
         if output.shows("itemsets") and not stable:
-            tables.append(view.itemset_listing(batches, _kind(results, output), limit))
+            blocks.append(view.itemset_listing(batches, _kind(results, output), limit))
         has_rules = output.shows("rules") and results.header.kind != "maximal"
         if has_rules and not stable and results.rules is not None:
-            tables.append(view.rule_table(results.rules, limit, output.sort_by))
-        for table in tables:
+            blocks.append(view.rule_table(results.rules, limit, output.sort_by))
+        for table in blocks:
             console.line()
             console.print(table)
