@@ -1,9 +1,12 @@
 import os
+import uuid
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.broker import Broker, NoBroker, container, docker_runs
 from tests.needs import missing
 
 settings.register_profile(
@@ -19,3 +22,32 @@ def data():
     if not folder or not Path(folder).is_dir():
         missing("TIDEMINE_DATA does not name the folder of public data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def broker():
+    """Kafka from its jars, for tests that restart it or log in to it."""
+    try:
+        with Broker(secure=True) as running:
+            yield running
+    except NoBroker as error:
+        missing(f"there is no Kafka: {error}")
+
+
+@pytest.fixture(scope="session")
+def address(request):
+    """Of any broker."""
+    with ExitStack() as stack:
+        if docker_runs():
+            yield stack.enter_context(container())
+        else:
+            yield request.getfixturevalue("broker").address
+
+
+@pytest.fixture
+def rig(address, tmp_path):
+    # It imports the whole service, which few test runs need.
+    from tests.kafka.harness import Rig
+
+    with Rig(address, f"job-{uuid.uuid4().hex[:8]}", tmp_path) as made:
+        yield made

@@ -1,3 +1,0 @@
-from tests.kafka.conftest import address, broker, rig
-
-__all__ = ["address", "broker", "rig"]
