@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from tests.events.reading import SECOND, Event, baskets, decode, events_of, plain, reason_for
 from tidemine.errors import SettingsError
 from tidemine.events.batch import UNTIMED, concat
+from tidemine.events.decoder import Decoder
+from tidemine.events.records import Records
 from tidemine.settings.events import EventSettings, FileSettings
 from tidemine.settings.validation import validated
 
@@ -55,6 +57,19 @@ def test_the_first_alternative_that_is_there():
     values = [{"items": "a", **user} for user in users]
     events = events_of(values, [b"k"] * 4, session_field="user|anon|@key")
     assert [event.key for event in events] == ["u", "y", "3", "k"]
+
+
+def test_one_of_several_fields_that_no_event_has_is_named_once(caplog):
+    decoder = Decoder(EventSettings(items_field=("host", "status", "rare")))
+    usual = Records.of([b'{"host": "a", "http": {"status": 200}}'] * 60)
+    decoder.decode(usual, 0)
+    decoder.decode(Records.of([b'{"rare": 1}']), 0)
+    assert not caplog.messages
+    assert [len(decoder.decode(usual, 0).events) for _ in range(2)] == [60, 60]
+    assert caplog.messages == [
+        "none of the first 121 events has the field 'status' (--items-field); "
+        "fields seen: 'host', 'http.status'"
+    ]
 
 
 def test_repeated_fields_make_labelled_items():

@@ -182,6 +182,13 @@ def test_paths_that_cannot_be_opened(tmp_path):
             read(path)
 
 
+def test_skipping_is_not_advised_where_it_would_lose_most_lines(save):
+    path = save("a.csv", "items,day\ntea,01/02/2024\njam,02/02/2024\n")
+    with pytest.raises(InputError, match="--time-format") as refusal:
+        read(path, time_field=("day",))
+    assert "--skip-invalid" not in str(refusal.value)
+
+
 def test_a_dat_file_has_no_fields(save):
     with pytest.raises(InputError, match="no field 't'"):
         read(save("a.dat", "1 2\n"), time_field="t")

@@ -15,6 +15,7 @@ from tests.deploy.tools import output_of
 from tests.stream.memory import Cluster, baskets
 from tidemine.errors import SettingsError
 from tidemine.events.batch import NO_EVENTS
+from tidemine.settings.kafka import RunSettings
 from tidemine.settings.labels import LONGEST, items_in, label
 from tidemine.settings.monitoring import MonitoringSettings
 from tidemine.settings.validation import validated
@@ -221,3 +222,10 @@ def test_watch_takes_text_or_lists():
 def test_a_bad_watch_is_refused_in_words(watch, cause):
     with pytest.raises(SettingsError, match=f"watch .*{cause}"):
         validated(MonitoringSettings, {"watch": watch})
+
+
+def test_a_watch_that_the_fields_cannot_give_is_refused():
+    job = {"input_topic": "logs", "window": "5m", "items_field": ["region", "http.status"]}
+    assert validated(RunSettings, job | {"watch": ["http.status=500,region=eu"]}).watched
+    with pytest.raises(SettingsError, match=r"'status=500', which cannot occur.*'http\.status='"):
+        validated(RunSettings, job | {"watch": ["status=500,region=eu"]})

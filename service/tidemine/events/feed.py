@@ -38,8 +38,8 @@ class RecordReader(FileReader):
                 values = Spans.of(list(map(msgspec.json.encode, batch.objects())))
                 rows = batch.rows(paths_of(keyed))
             keys = _keys(rows, self._key_field) if self._key_field else None
-            self._report(sorted(rows.rejected), batch.lines)
             kept = np.flatnonzero(rows.kept)
+            self._report(sorted(rows.rejected), batch.lines, len(kept))
             if len(kept):
                 yield Records(values.take(kept), keys and keys.take(kept))
 

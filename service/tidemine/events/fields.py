@@ -1,5 +1,6 @@
 """Gives fields their meaning: items, ids, sessions, segments and times, for every format alike."""
 
+import logging
 from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -19,6 +20,10 @@ from tidemine.settings.events import EventSettings
 from tidemine.settings.paths import alternatives, parse_condition, parse_path
 from tidemine.settings.window import MICROSECOND
 
+log = logging.getLogger(__name__)
+
+_PATIENCE = 100
+"""Events that may all lack one of several item fields before it is taken for a slip."""
 _BLANK = EVERY_SEGMENT
 """The code of a value that names nothing."""
 
@@ -51,6 +56,8 @@ class Fields:
         self._filters = filters_of(settings.where)
         self._excluded = {item.strip() for item in settings.exclude_item}
         self._tolerance = settings.future_tolerance // MICROSECOND
+        self._unseen = set(settings.items_field)
+        self._examined = 0
 
     def read(
         self, rows: Rows, clock: int, stamps: Longs | None = None, tombstones: Bools | None = None
@@ -103,10 +110,27 @@ class Fields:
                 f"{quoted(fields[0])} is null, which removes a transaction and needs --id-field; "
                 "an empty transaction is []",
             )
+        if self._unseen and len(fields) > 1:
+            self._warn_of_unseen(rows, columns, rows.kept & (states != NULL))
         parts = [self._field_items(rows, *pair) for pair in zip(fields, columns, strict=True)]
         baskets, names = parts[0] if len(parts) == 1 else _side_by_side(parts)
         self._limit_items(rows, baskets, names)
         return baskets, names, states == NULL if settings.id_field else None
+
+    def _warn_of_unseen(self, rows: Rows, columns: list[Column], examined: Bools) -> None:
+        """A misspelt field refuses no event. Nor can it be an error, since a rare one is alike."""
+        for field, column in zip(self._settings.items_field, columns, strict=True):
+            if (column.states != MISSING).any():
+                self._unseen.discard(field)
+        self._examined += int(np.count_nonzero(examined))
+        if self._unseen and self._examined >= _PATIENCE:
+            log.warning(
+                "none of the first %s events has the field %s (--items-field); fields seen: %s",
+                f"{self._examined:,}",
+                listed(sorted(self._unseen)),
+                rows.seen(int(examined.argmax())),
+            )
+            self._unseen.clear()
 
     def _field_items(self, rows: Rows, field: str, column: Column) -> tuple[Baskets, list[str]]:
         codes, names = self._names(rows, field, column)

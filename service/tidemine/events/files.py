@@ -25,6 +25,7 @@ class FileReader:
         self._source = source
         self._settings = settings
         self._file = file
+        self._is_first = True
 
     @property
     def done(self) -> int:
@@ -46,9 +47,10 @@ class FileReader:
         """The first of them, and its fault."""
         return self._source.first_invalid
 
-    def _report(self, rejected: Sequence[tuple[int, str]], lines: Longs) -> None:
+    def _report(self, rejected: Sequence[tuple[int, str]], lines: Longs, good: int) -> None:
+        is_usual, self._is_first = self._is_first and len(rejected) > good, False
         for row, reason in rejected:
-            self._source.fault(lines[row], reason)
+            self._source.fault(lines[row], reason, is_usual)
 
 
 class EventReader(FileReader):
@@ -68,7 +70,7 @@ class EventReader(FileReader):
                 decoded = decoder.decode(batch.records, clock)
             else:
                 decoded = fields.read(batch.rows(paths), clock)
-            self._report(decoded.rejected, batch.lines)
+            self._report(decoded.rejected, batch.lines, len(decoded.events))
             self.skipped += decoded.skipped
             if len(decoded.events):
                 if first and not isinstance(batch, JsonBatch):

@@ -66,10 +66,14 @@ class Source:
         place = "" if line is None else f", {self.unit} {line}"
         return InputError(f"{self.name}{place}: {reason}")
 
-    def fault(self, line: int, reason: str) -> None:
-        """A line that cannot be read: an error, unless such lines are to be skipped."""
+    def fault(self, line: int, reason: str, is_usual: bool = False) -> None:
+        """A line that cannot be read: an error, unless such lines are to be skipped.
+
+        Where that `is_usual`, a setting is at fault, and skipping would lose most of the file.
+        """
         if not self.skip_invalid:
-            raise self.error(f"{reason}. To skip such {self.unit}s, give --skip-invalid", line)
+            hint = "" if is_usual else f". To skip such {self.unit}s, give --skip-invalid"
+            raise self.error(reason + hint, line)
         self.invalid += 1
         self.first_invalid = self.first_invalid or str(self.error(reason, line))
 

@@ -1,9 +1,9 @@
 """Where the HTTP server listens, and whom it answers."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from tidemine.errors import SettingsError
 from tidemine.settings.monitoring import MonitoringSettings
@@ -52,6 +52,18 @@ class HttpSettings(MonitoringSettings):
     http_host: tuple[Annotated[str, AfterValidator(_host_name)], ...] = ()
     """A name by which clients reach the server, besides localhost and IP addresses. Other names
     are refused if any is given, and always on loopback."""
+
+    @model_validator(mode="after")
+    def _watches_what_can_occur(self) -> Self:
+        """Otherwise its series stays at 0, and an alert on it never fires."""
+        starts = tuple(f"{field}=" for field in getattr(self, "items_field", ()))
+        for item in (item for itemset in self.watch for item in itemset):
+            if len(starts) > 1 and not item.startswith(starts):
+                raise ValueError(
+                    f"--watch names {item!r}, which cannot occur: with these --items-field, every "
+                    f"item starts with one of {', '.join(map(repr, starts))}"
+                )
+        return self
 
     @property
     def watched(self) -> tuple[tuple[str, ...], ...]:
