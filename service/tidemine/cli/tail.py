@@ -30,7 +30,10 @@ def tail(settings: TailSettings) -> None:
         follower.catch_up()
         if settings.once:
             if not follower.reader.segments:
-                log.warning("%s holds no current results", settings.results_topic)
+                log.warning(
+                    "%s has no results: the job has not flushed yet, or its windows are empty",
+                    settings.results_topic,
+                )
             _print_news(iter([follower.reader]), settings)
             return
         with stopping() as stop:

@@ -23,7 +23,8 @@ export class Trends extends Panel {
     showRows(byId("rising"), rows(1));
     showRows(byId("falling"), rows(-1));
     if (!total) return { empty: sentence(note || "nothing stands out from chance") };
-    const about = `${counted(total, "change")} beyond chance, against the ${whole(earlier.size)} transactions before`;
+    const changes = (earlier.more_trends ? "More than " : "") + counted(total, "change");
+    const about = `${changes} beyond chance, against the ${whole(earlier.size)} transactions before`;
     return { about: note ? sentence(note) : about };
   }
 }
