@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
@@ -12,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.kafka.conftest import address, broker  # noqa: F401
+from tests.broker import free_ports
+from tests.deploy.tools import program
 
 ROOT = Path(__file__).parents[2]
 END = "exit status "
@@ -30,26 +30,35 @@ def commands_of(name):
 
 @pytest.fixture
 def follow(tmp_path):
-    """Follows an example. Commands that start with `eventually` may be tried again."""
+    """Follows an example. Commands that start with `eventually` may be tried again.
+
+    Its `ports` are swapped for free ones, and what it prints is compared as `seen` gives it.
+    """
     env = {name: value for name, value in os.environ.items() if not name.startswith("TIDEMINE_")}
     env |= {name: os.environ[name] for name in os.environ.keys() & {"TIDEMINE_CACHE_DIR"}}
     env |= {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{env['PATH']}", "PYTHONUTF8": "1"}
     errors = tmp_path / "errors.log"
 
-    def type_in(command):
+    def type_in(command, seen=str):
         print(f"{command}\necho {END}$?", file=shell.stdin, flush=True)
         lines = []
         while (line := shell.stdout.readline()) and not line.startswith(END):
-            lines.append(line.rstrip())
+            lines.append(seen(line.rstrip()))
         return line.strip(), lines
 
-    def run(name, eventually=(), **settings):
-        shutil.copytree(ROOT / "examples" / name, tmp_path, dirs_exist_ok=True)
+    def run(name, eventually=(), ports=(), seen=str, **settings):
+        free = dict(zip(ports, free_ports(len(ports)), strict=True))
+
+        def moved(text):
+            return re.sub(r"(?<=127.0.0.1:)\d+", lambda port: str(free[int(port[0])]), text)
+
+        for file in (ROOT / "examples" / name).glob("*.*"):
+            (tmp_path / file.name).write_text(moved(file.read_text("utf-8")), "utf-8")
         for setting, value in settings.items():
             type_in(f"export TIDEMINE_{setting.upper()}={value}")
         for command, shown in commands_of(name):
-            wanted, deadline = (f"{END}0", shown), time.monotonic() + 240
-            while (got := type_in(command)) != wanted:
+            wanted, deadline = (f"{END}0", list(map(seen, shown))), time.monotonic() + 240
+            while (got := type_in(moved(command), seen)) != wanted:
                 if not command.startswith(eventually) or time.monotonic() > deadline:
                     break
                 time.sleep(0.5)
@@ -69,5 +78,17 @@ def test_what_is_trending(follow):
 
 
 @pytest.mark.xdist_group("kafka")
-def test_a_cache_of_lists_outlives_a_redeploy(follow, address):  # noqa: F811
+def test_a_cache_of_lists_outlives_a_redeploy(follow, address):
     follow("recommender", eventually="python cache.py", brokers=address)
+
+
+def without_figures(line):
+    """The logs end at the present, so the times and sizes of their windows differ each time."""
+    return " ".join(re.sub(r"(?<![=\d.])\d[\d,.]*|─", "", line).split())
+
+
+@pytest.mark.xdist_group("kafka")
+def test_an_incident_in_logs_raises_an_alert(follow, address):
+    program("prometheus")
+    asking = ("tidemine tail", "promtool")
+    follow("oncall", asking, ports=(8000, 9090), seen=without_figures, brokers=address)
