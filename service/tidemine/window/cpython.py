@@ -5,6 +5,7 @@ a kernel. A call that fails may start the collector, and so a finalizer: a kerne
 collector off or stops there.
 """
 
+import sysconfig
 from collections.abc import Callable
 from typing import Any
 
@@ -14,8 +15,13 @@ from numba.core.cgutils import voidptr_t
 from numba.extending import intrinsic
 
 from tidemine.baskets import Bytes
+from tidemine.errors import TidemineError
 from tidemine.jit import step
 from tidemine.mining.cache import prefetch_address
+
+if sysconfig.get_config_var("Py_GIL_DISABLED"):
+    # Only the GIL keeps another thread from freeing what a kernel has borrowed.
+    raise TidemineError("tidemine needs the standard build of Python, not the free-threaded one")
 
 KINDS = np.array([id(list), id(tuple), id(str), id(int), id(None)], np.int64)
 """To be passed in: a kernel that named this array would cache one process's addresses."""
