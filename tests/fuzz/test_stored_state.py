@@ -12,7 +12,7 @@ from tidemine.errors import StateError
 from tidemine.mining.tracker import Tracker
 from tidemine.settings.mining import MiningSettings
 from tidemine.window.state import restore
-from tidemine.window.state_format import HEAD_KEY, digest, seal, unseal
+from tidemine.window.state_format import FORMAT, HEAD_KEY, PAGE_PREFIX, digest, seal, unseal
 
 pytestmark = pytest.mark.kernels
 
@@ -44,18 +44,23 @@ def tampered(records, rng):
     key = rng.choice([key for key, value in records.items() if value])
     codec = msgspec.json if key == HEAD_KEY else msgspec.msgpack
     payload, held = unseal(key, records)
-    by_field = codec.encode(altered(codec.decode(payload), rng))
+    is_page = key.startswith(PAGE_PREFIX)
+    if is_page:
+        removal = altered(dict(enumerate(codec.decode(payload)[0])), rng)
+        by_field = codec.encode([list(removal.values())] * rng.choice([0, 1, 1, 2]))
+    else:
+        by_field = codec.encode(altered(codec.decode(payload), rng))
     new = seal(key, by_field if rng.random() < 0.8 else damaged(payload, rng), compressor)
     if key != HEAD_KEY:
         head = msgspec.json.decode(unseal(HEAD_KEY, records)[0])
-        head["digest"] += digest(new) - digest(held)
+        (head["removals"] if is_page else head)["digest"] += digest(new) - digest(held)
         new |= seal(HEAD_KEY, msgspec.json.encode(head), compressor)
     return records | new
 
 
 @pytest.mark.parametrize("job", sample.JOBS)
 def test_blocks_and_heads(job):
-    (settings, sessions), records = sample.JOBS[job], sample.read(1, job)
+    (settings, sessions), records = sample.JOBS[job], sample.read(FORMAT, job)
     opened = refused = 0
     for rng in tries(300):
         try:

@@ -9,6 +9,7 @@ import numpy as np
 
 from tidemine.baskets import Baskets
 from tidemine.events.batch import EVERY_SEGMENT, UNTIMED, Events, Labels
+from tidemine.window import removals
 
 EVERYWHERE = object()
 """The segment of a tombstone."""
@@ -38,6 +39,8 @@ class Model:
         """Each segment's transactions, by place."""
         self.now = self.latest = None
         self.tally = Counter()
+        self.removals = []
+        """Those that are remembered, as events. One for every segment has None."""
 
     def contents(self):
         """For each segment that has any, how often it holds each transaction."""
@@ -57,6 +60,12 @@ class Model:
             everywhere = event.segment is EVERYWHERE
             for segment in self.segments if everywhere else [event.segment]:
                 self._remove(self.segments.get(segment, []), event)
+            self._remember(event._replace(segment=None) if everywhere else event)
+        elif any(
+            old.key == event.key and old.segment in (None, event.segment) and old.time > event.time
+            for old in self.removals
+        ):
+            self.tally["stale"] += 1
         elif self.sessions:
             self._click(self.segments.setdefault(event.segment, []), event)
         else:
@@ -69,6 +78,10 @@ class Model:
 
     def expire(self):
         size = self.settings.window
+        while self.removals and self._expired(self.removals[0].time):
+            del self.removals[0]
+        if not isinstance(size, timedelta):
+            del self.removals[: -max(size or 0, removals.REMEMBERED)]
         for segment, window in list(self.segments.items()):
             window[:] = [held for held in window if not self._expired(held.time)]
             if isinstance(size, int):
@@ -91,6 +104,11 @@ class Model:
                 self.tally["stale"] += 1
             else:
                 window.remove(held)
+
+    def _remember(self, event):
+        same = [old for old in self.removals if (old.key, old.segment) == event[2:]]
+        if event.time is not None and all(old.time < event.time for old in same):
+            self.removals.append(event)
 
     def _put(self, window, event):
         for held in [held for held in window if event.key is not None and held.key == event.key]:

@@ -8,7 +8,7 @@ import pytest
 
 from tests.window.model import EVERYWHERE, Event, Mirror, Model, Topic, batch
 from tidemine.settings.window import WindowSettings
-from tidemine.window import state_chain, state_format
+from tidemine.window import removals, state_chain, state_format, state_removals
 from tidemine.window.state import restore
 
 
@@ -55,6 +55,8 @@ def test_windows_follow_the_model_through_flushes_and_restarts(kind, keys, segme
         rng = random.Random(f"{kind} {keys} {segmented} {seed}")
         monkeypatch.setattr(state_chain, "FULL", rng.choice([12, 100, 100_000]))
         monkeypatch.setattr(state_format, "PART_BYTES", rng.choice([100, 850_000]))
+        monkeypatch.setattr(removals, "REMEMBERED", rng.choice([1, 7, 100_000]))
+        monkeypatch.setattr(state_removals, "PAGE", rng.choice([1, 4, 1024]))
         run_stream(rng, kind, keys, segmented)
 
 

@@ -10,7 +10,8 @@ from tidemine.baskets import NO_CHANGE, Baskets, Bools, Delta, Item, Longs
 from tidemine.events.batch import EVERY_SEGMENT, UNTIMED, Events, Labels
 from tidemine.events.codes import distinct, pick
 from tidemine.settings.window import WindowSettings
-from tidemine.window.layout import FOREVER, NEVER, TOO_OLD
+from tidemine.window.layout import FOREVER, NEVER, STALE, TOO_OLD
+from tidemine.window.removals import Removals
 from tidemine.window.timeline import Timeline
 from tidemine.window.window import Batch, Window
 
@@ -37,7 +38,7 @@ class Tally(NamedTuple):
     duplicate: int = 0
     """Identical to the transaction with their id."""
     stale: int = 0
-    """Earlier than the transaction with their id."""
+    """Earlier than the transaction with their id, or than its removal."""
     capped: int = 0
     """Had an item for a session that has stopped growing."""
 
@@ -67,6 +68,7 @@ class Windows:
         self.settings = settings
         self.sessions = sessions
         self.timeline = Timeline(settings)
+        self.removals = Removals(settings)
         self.unsaved: dict[Window, Unsaved] = {}
         self._stored = stored
         self._own_times = own_times
@@ -139,8 +141,10 @@ class Windows:
         elif self.timeline.span is not None:
             raise ValueError("a time window needs events with times")
         if refused is not None:
-            kept = np.flatnonzero(~refused)
-            events, horizons = events.take(kept), None if horizons is None else horizons[kept]
+            events, horizons = _without(refused, events, horizons)
+        if (stale := self.removals.screen(events, horizons)) is not None:
+            self._tally[STALE] += np.count_nonzero(stale)
+            events, horizons = _without(stale, events, horizons)
         # Each window goes on to where the batch ends, which spares it a second call to expire.
         last = self.timeline.horizon
         for segment, rows in self._split(events):
@@ -212,6 +216,7 @@ class Windows:
 
     def _expire(self) -> None:
         horizon = self.timeline.horizon
+        self.removals.expire(horizon)
         if horizon < self._next_expiry:
             return
         for segment in [name for name, time in self._earliest.items() if time <= horizon]:
@@ -245,6 +250,13 @@ class Windows:
             if held:
                 reaching = [row for key in held for row in rows_of[key]]
                 groups[segment] = np.sort(np.concatenate([own, reaching]))
+
+
+def _without(
+    unwanted: Bools, events: Events, horizons: Longs | None
+) -> tuple[Events, Longs | None]:
+    kept = np.flatnonzero(~unwanted)
+    return events.take(kept), None if horizons is None else horizons[kept]
 
 
 def _group(segments: Labels) -> dict[str | None, Longs]:

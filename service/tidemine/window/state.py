@@ -20,6 +20,7 @@ from tidemine.window.state_checks import check_blocks
 from tidemine.window.state_format import (
     BLOCK_PREFIX,
     HEAD_KEY,
+    PAGE_PREFIX,
     Block,
     Head,
     Records,
@@ -29,6 +30,7 @@ from tidemine.window.state_format import (
     seal,
     unseal,
 )
+from tidemine.window.state_removals import RemovalPages, regroup_pages
 from tidemine.window.state_rows import load, to_block
 from tidemine.window.window import Window
 
@@ -50,13 +52,15 @@ class Journal:
         self._obsolete: list[bytes] = []
         """Keys to tombstone in the next flush, unless it writes them."""
         self._compressor = _compressor()
+        self._pages = RemovalPages(windows.removals, self._compressor)
 
     def records(self, extra: dict[str, Any]) -> list[tuple[bytes, bytes | None]]:
         """What brings stored state up to date. Call it after `Windows.take`, with nothing between.
 
         The head comes last, and carries `extra`, which must be fit for JSON.
         """
-        written: dict[bytes, bytes] = {}
+        written, dropped = self._pages.records()
+        self._obsolete += dropped
         shared = _REWRITE_RATIO * state_chain.FULL
         unsaved, self._windows.unsaved = self._windows.unsaved, {}
         for window, (segment, leavers) in unsaved.items():
@@ -87,17 +91,19 @@ class Journal:
         timeline.latest = NEVER if head.latest is None else head.latest
         timeline.since = FOREVER if head.since is None else head.since
         self._slots, self._digest = int(head.blocks, 16), head.digest
-        live: set[bytes] = set()
+        live = self._pages.resume(head.removals, records)
+        windows.removals.expire(timeline.horizon)
         for segment, found in _read_blocks(head, records).items():
             window = windows.open(segment)
             live |= self._load(window, [entry for entry in found if not entry.block.earlier])
             live |= self._load(window.earlier, [entry for entry in found if entry.block.earlier])
             window.expire(timeline.horizon)
             windows.touch(segment)
+        ours = BLOCK_PREFIX, PAGE_PREFIX, HEAD_KEY
         self._obsolete = [
             key
             for key, value in records.items()
-            if value is not None and key not in live and key.startswith((BLOCK_PREFIX, HEAD_KEY))
+            if value is not None and key not in live and key.startswith(ours)
         ]
 
     def _load(self, window: Window | None, found: list["_Found"]) -> set[bytes]:
@@ -139,6 +145,7 @@ class Journal:
             session_gap=_gap(windows.settings),
             extra=extra,
             since=windows.timeline.kept_since,
+            removals=self._pages.saved,
         )
 
 
@@ -201,10 +208,11 @@ def regroup(
         )
         for name in ("now", "latest", "since")
     }
-    for records, count, extra in zip(dealt, slots, extras, strict=True):
+    paged = regroup_pages(heads, len(extras), place, compressor)
+    for records, count, extra, (saved, pages) in zip(dealt, slots, extras, paged, strict=True):
         own = {"blocks": f"{(1 << count) - 1:x}", "digest": digest(records), "extra": extra}
-        head = msgspec.structs.replace(heads[0][0], **times, **own)
-        records |= seal(HEAD_KEY, msgspec.json.encode(head), compressor)
+        head = msgspec.structs.replace(heads[0][0], **times, **own, removals=saved)
+        records |= pages | seal(HEAD_KEY, msgspec.json.encode(head), compressor)
     return dealt
 
 

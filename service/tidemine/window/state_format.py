@@ -15,9 +15,10 @@ from tidemine.events.records import Spans
 from tidemine.window.layout import FOREVER, NEVER
 from tidemine.window.name_bytes import join_names
 
-FORMAT = 1
+FORMAT = 2
 HEAD_KEY = b"head"
 BLOCK_PREFIX = b"block/"
+PAGE_PREFIX = b"removals/"
 PART_BYTES = 850_000
 
 NAME_END = 255
@@ -30,8 +31,19 @@ Column: TypeAlias = tuple[int, bytes]
 """The width of each integer in bytes, and the integers: signed and little-endian."""
 
 _Time: TypeAlias = Annotated[int, msgspec.Meta(ge=NEVER, lt=FOREVER)]
+_Number: TypeAlias = Annotated[int, msgspec.Meta(ge=0, lt=FOREVER)]
+Removal: TypeAlias = tuple[str | None, Item, _Time]
+"""A segment, or None for all of them; an id; and when it was removed."""
 
 NO_COLUMN: Column = (1, b"")
+
+
+class Pages(msgspec.Struct, frozen=True):
+    """The removals that are remembered: those numbered from `first` up to `end`."""
+
+    first: _Number = 0
+    end: _Number = 0
+    digest: int = 0
 
 
 class Head(msgspec.Struct):
@@ -46,6 +58,8 @@ class Head(msgspec.Struct):
     extra: dict[str, Any]
     since: _Time | None = None
     """How far back the blocks of a time window are complete."""
+    removals: Pages = Pages()
+    """Format 1 has none."""
 
 
 class Block(msgspec.Struct, omit_defaults=True):
@@ -77,6 +91,10 @@ def damaged(cause: str) -> StateError:
 
 def block_key(slot: int) -> bytes:
     return b"%b%d" % (BLOCK_PREFIX, slot)
+
+
+def page_key(page: int) -> bytes:
+    return b"%b%d" % (PAGE_PREFIX, page)
 
 
 def part_key(key: bytes, part: int) -> bytes:
