@@ -8,6 +8,7 @@ import pytest
 from tests.mining.feeder import Feeder
 from tests.recommend import naive
 from tidemine import Miner
+from tidemine.mining.recommend import long_baskets
 from tidemine.mining.recommend.rows import LONG_BASKET
 
 pytestmark = pytest.mark.kernels
@@ -101,6 +102,20 @@ def test_long_baskets_count_exactly_and_take_no_pairs():
         assert not snapshot.pairs_limited
         if flush in (6, 13):
             assert naive.check(snapshot, feeder.baskets, [1, 500], 20)
+
+
+@pytest.mark.parametrize("with_bits", [3, 70])
+def test_many_long_baskets_rank_as_their_pair_counts_would(with_bits, monkeypatch):
+    monkeypatch.setattr(long_baskets, "WITH_BITS", with_bits)
+    rng, items = random.Random(with_bits), range(LONG_BASKET + 900)
+    baskets = [set(rng.sample(items, LONG_BASKET + 1)) for _ in range(with_bits + 9)]
+    baskets += [set(rng.sample(range(40), 4)) for _ in range(60)]
+    snapshot = Miner(recommend=True, min_count=1000).update(baskets)
+    for ranking in naive.SCORES:
+        for cart in ([1], [700], [2, 900]):
+            naive.check(snapshot, baskets, cart, 7, [3], ranking, rng.choice([0, 1.5]))
+            found = snapshot.recommend(cart, len(items), ranking=ranking)
+            assert found[:7] == snapshot.recommend(cart, 7, ranking=ranking) != []
 
 
 def test_a_cart_longer_than_a_word():

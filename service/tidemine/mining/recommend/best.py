@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.baskets import Ints, Longs
+from tidemine.baskets import Ints, Longs, Words
 from tidemine.jit import routine, step
 from tidemine.mining.arrays import Records
 from tidemine.mining.recommend.rows import COUNT, wide
@@ -42,6 +42,12 @@ class Counts(NamedTuple):
     lots: Longs
     long_offsets: Longs
     long_items: Ints
+    """With the offsets, the long baskets that have no bits."""
+    long_bits: Words
+    """By label, a row with a bit for each of the other long baskets that holds it."""
+    long_order: Ints
+    long_levels: Longs
+    """`long_order[long_levels[n]:long_levels[n + 1]]` has the labels with n bits, by prospects."""
 
 
 class Best(NamedTuple):
@@ -83,8 +89,7 @@ def consider(label: int, count: int, query: Query, counts: Counts, best: Best) -
     if offer.length:
         if count * query.size / (offer.antecedent_count * offer.item_count) < query.min_lift:
             return
-        offer.score = count / (query.weight * offer.antecedent_count + query.damping)
-        offer.score /= _discount(query, float(offer.item_count))
+        offer.score = _score(query, count, offer.antecedent_count, offer.item_count)
     if mark:
         if _has_better_rule(heap, spare, mark - 1):
             _sink(best, counts.lots, wide(mark - 1), spare)
@@ -92,6 +97,22 @@ def consider(label: int, count: int, query: Query, counts: Counts, best: Best) -
         if heap[0].item != NO_ITEM:
             best.marks[heap[0].item] = 0
         _sink(best, counts.lots, wide(0), spare)
+
+
+@step
+def may_enter(label: int, count: int, query: Query, counts: Counts, best: Best) -> bool:
+    """Whether the worst pick would not outrank this item with the rule just described."""
+    heap = best.heap
+    offer = heap[-1]
+    offer.item, offer.item_count = label, counts.cards[label, COUNT]
+    offer.score = _score(query, count, offer.antecedent_count, offer.item_count)
+    return not _outranks(heap, counts.lots, 0, len(heap) - 1)
+
+
+@step
+def _score(query: Query, count: int, antecedent_count: int, item_count: int) -> float:
+    score = count / (query.weight * antecedent_count + query.damping)
+    return float(score / _discount(query, float(item_count)))
 
 
 @step

@@ -8,31 +8,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tidemine.baskets import NO_BASKETS, NO_CHANGE, Baskets, Delta, Ints, Item, Longs
+from tidemine.baskets import NO_CHANGE, Baskets, Delta, Ints, Item, Longs
 from tidemine.mining.arrays import Records, resized
 from tidemine.mining.lazy import lazy
 from tidemine.mining.recommend import rows
 from tidemine.mining.recommend.labels import Labels
+from tidemine.mining.recommend.long_baskets import LongBaskets
 from tidemine.mining.recommend.rows import HEADER, INCOMPLETE, ITEM, LABEL, LONG_BASKET, NO_ROW
 from tidemine.mining.store import Store
 
 _NEVER = 2**62
 """`since`, for a row that is not being kept."""
-
-
-class LongBaskets:
-    """Those with too many pairs to count, by serial. A change makes a new object."""
-
-    def __init__(self, held: dict[int, Ints]) -> None:
-        self.held = held
-
-    @lazy
-    def baskets(self) -> Baskets:
-        """Each is sorted."""
-        if not self.held:
-            return NO_BASKETS
-        lists = list(self.held.values())
-        return Baskets(np.cumsum([0, *map(len, lists)]), np.concatenate(lists))
 
 
 class Pairs:

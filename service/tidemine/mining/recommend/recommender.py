@@ -56,6 +56,7 @@ class Recommender:
         self.pairs, self.size, self.min_count = pairs, size, min_count
         self._table, self._settings = table, settings
         self._fillers = NO_BASKETS.items
+        self._counted: dict[bool, Counts] = {}
 
     def query(
         self, fill: bool = False, ranking: Ranking | None = None, min_lift: float | None = None
@@ -108,7 +109,7 @@ class Recommender:
 
         Without `itemsets`, only pairs are used. `excluded` is for a single cart.
         """
-        counts, labels = self._counts, len(self.pairs.cards)
+        counts, labels = self._counts(query.discount), len(self.pairs.cards)
         longest = (
             len(carts.items) if carts.size == 1 else int(np.diff(carts.offsets).max(initial=0))
         )
@@ -134,10 +135,12 @@ class Recommender:
             found = self._fillers = near[np.lexsort((lots, -counts[near]))[:most]].astype(np.int32)
         return found[:wanted]
 
-    @lazy
-    def _counts(self) -> Counts:
-        pairs = self.pairs
-        return Counts(pairs.cells, pairs.cards, pairs.labels.lots, *pairs.long.baskets)
+    def _counts(self, discount: bool) -> Counts:
+        if discount not in self._counted:
+            pairs, lots = self.pairs, self.pairs.labels.lots
+            long = pairs.long.arrays(pairs.cards[:, COUNT], lots, discount)
+            self._counted[discount] = Counts(pairs.cells, pairs.cards, lots, *long)
+        return self._counted[discount]
 
     @lazy
     def _postings(self) -> Postings:

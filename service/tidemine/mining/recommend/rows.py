@@ -23,7 +23,7 @@ HEADER = 1
 SORTED_BELOW = 63
 """Counts from here up open a base in any order."""
 LONG_BASKET = 1000
-"""A basket with more items stays out of the rows, and is read whole by each query that meets it."""
+"""A basket with more items stays out of the rows: see `long_baskets`."""
 _CHAIN_SHARE = 4
 
 ITEM = record("head count base_cells cells since missing")

@@ -11,6 +11,7 @@ import numpy as np
 from tidemine.baskets import Ints, Longs
 from tidemine.jit import in_place_kernel, routine, step
 from tidemine.mining.arrays import Records
+from tidemine.mining.bits import popcount
 from tidemine.mining.recommend.best import (
     BARRED,
     NO_ITEM,
@@ -20,6 +21,7 @@ from tidemine.mining.recommend.best import (
     consider,
     describe,
     finish,
+    may_enter,
     needed_count,
 )
 from tidemine.mining.recommend.postings import Postings
@@ -100,16 +102,17 @@ def _offer_partners(label: int, query: Query, counts: Counts, sums: Sums, best: 
     while base != NO_ROW and cells[base, 0] != NO_ROW:
         listed = add_chunk(sums, listed, cells, base)
         base = wide(cells[base, 0])
-    gain = 0
+    gain, bits = 0, _shared(counts, label, label)
     for k in range(listed):
         gain = max(gain, sums.doubled[np.uint32(sums.partners[k])] >> 1)
     describe(best, own, 1, label, counts.lots[label])
     needed = max(query.min_pair_count, needed_count(query, best, own))
     for at in range(base + HEADER, base + HEADER + (0 if base == NO_ROW else cells[base, 1])):
         partner, count = wide(cells[at, 0]), cells[at, 1]
-        if count < SORTED_BELOW and count + gain < needed:
+        if count < SORTED_BELOW and count + gain + bits < needed:
             break
         total, sums.doubled[partner] = count + (sums.doubled[partner] >> 1), 0
+        total += _shared(counts, label, partner) if bits else 0
         if total >= needed:
             consider(partner, total, query, counts, best)
             needed = max(needed, needed_count(query, best, own))
@@ -117,8 +120,40 @@ def _offer_partners(label: int, query: Query, counts: Counts, sums: Sums, best: 
     for k in range(listed):
         partner = wide(sums.partners[k])
         total, sums.doubled[partner] = sums.doubled[partner] >> 1, 0
+        total += _shared(counts, label, partner) if bits else 0
         if total >= needed:
             consider(partner, total, query, counts, best)
+    if bits >= needed:
+        _offer_long_partners(label, bits, query, counts, best)
+
+
+@routine
+def _offer_long_partners(label: int, bits: int, query: Query, counts: Counts, best: Best) -> None:
+    """Those that share only baskets with bits. Any other has had a better offer already."""
+    levels = counts.long_levels
+    for level in range(len(levels) - 2, query.min_pair_count - 1, -1):
+        # Down a level, no item would outrank an earlier one with the same count.
+        needed, most = query.min_pair_count, min(level, bits)
+        for at in range(levels[level], levels[level + 1]):
+            partner = wide(counts.long_order[at])
+            count = _shared(counts, label, partner)
+            if count < needed:
+                continue
+            if may_enter(partner, count, query, counts, best):
+                consider(partner, count, query, counts, best)
+            elif count == most:
+                break
+            else:
+                needed = count + 1
+
+
+@step
+def _shared(counts: Counts, label: int, partner: int) -> int:
+    """How many of the long baskets with bits hold both."""
+    total = 0
+    for word in range(counts.long_bits.shape[1]):
+        total += popcount(counts.long_bits[label, word] & counts.long_bits[partner, word])
+    return total
 
 
 @step
