@@ -145,6 +145,17 @@ def test_too_many_rules_of_any_kind_name_the_lowest_threshold_that_fits(kind):
     assert len(naive.rules(baskets(GALICIA), fits - 1, kind=kind)) > 12
 
 
+@pytest.mark.parametrize("limit", [{"min_lift": 100}, {"max_p_value": 1e-9}, {}])
+def test_rules_that_are_too_many_to_test_name_the_lowest_threshold_that_fits(limit, monkeypatch):
+    monkeypatch.setattr("tidemine.mining.rules._SPARE_ENTRIES", 1 << 17)
+    window = [range(13)] * 2 + [range(20, 24)] * 3
+    miner = Miner(min_count=2, rules="all", max_rules=1000, **limit)
+    with pytest.raises(TooManyPatterns) as raised:
+        miner.update(window).rules()
+    assert raised.value.min_count == 3
+    assert len(miner.retune(min_count=3).rules()) == (0 if limit else 3**4 - 2 * 2**4 + 1)
+
+
 def test_long_equal_baskets_have_a_small_basis_and_few_short_rules():
     snapshot = Miner(min_count=2).update([range(40), range(40), []])
     assert len(snapshot.rules(kind="basis")) == 40 + 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.baskets import Bytes, Ints
+from tidemine.baskets import Bytes, Ints, Longs
 from tidemine.jit import in_place_kernel, routine, step
 from tidemine.mining.arrays import Records, record
 from tidemine.mining.bits import lowest_bit
@@ -21,6 +21,7 @@ ANYWHERE, LEFT, RIGHT = 1, 2, 4
 
 _CHUNK = 1 << 17
 _FRAME = record("itemset place next")
+_IN_ORDER = np.zeros(0, np.int64)
 
 
 class Confidence(NamedTuple):
@@ -69,14 +70,32 @@ class Finder:
         )
 
     def __iter__(self) -> Iterator[Records]:
+        return self._chunks(_IN_ORDER)
+
+    def stay_within(self, most: int) -> None:
+        """Raise `min_count` until there are at most so many rules, after finding no more than that.
+
+        A member of n items can have 2^n rules, so a small family can have billions.
+        """
+        lengths = np.diff(self._family.lists.offsets)
+        counts = self._family.itemsets["count"][: len(lengths)]
+        if np.exp2(lengths[counts >= self.min_count].clip(max=64)).sum() <= most:
+            return
+        for found in self._chunks(np.argsort(-counts)):
+            if len(found) > most:
+                self.min_count = int(found["count"][most]) + 1
+                return
+            most -= len(found)
+
+    def _chunks(self, order: Longs) -> Iterator[Records]:
         family, query, (offsets, items) = self._family, self._query, self._family.lists
         best = np.zeros((len(items) * query.is_productive, 2), np.int32)
-        stack, whole, choice = np.empty(64, _FRAME), 0, 1
-        while whole < len(offsets) - 1:
+        stack, place, choice = np.empty(64, _FRAME), 0, 1
+        while place < len(offsets) - 1:
             found = np.empty(min(len(items) + 1, _CHUNK), FOUND)
             scratch = best, stack, found
-            total, whole, choice = _find(
-                family, query, self._roles, self.min_count, whole, choice, *scratch
+            total, place, choice = _find(
+                family, query, self._roles, self.min_count, order, place, choice, *scratch
             )
             yield found[:total]
 
@@ -87,15 +106,17 @@ def _find(
     query: Query,
     roles: Bytes,
     min_count: int,
+    order: Longs,
     first: int,
     first_choice: int,
     best: Ints,
     stack: Records,
     found: Records,
 ) -> tuple[int, int, int]:
-    """Returns how many rules it found, and the member and the choice to go on from."""
+    """Returns how many rules it found, and the place in `order` and the choice to go on from."""
     offsets, total = family.lookup.offsets, 0
-    for whole in range(first, family.progress[0].itemsets):
+    for place in range(first, family.progress[0].itemsets):
+        whole = order[place] if len(order) else place
         start, count = offsets[whole], family.itemsets[whole].count
         length = offsets[whole + 1] - start
         is_wanted = count >= min_count and query.shortest <= length <= query.longest
@@ -113,7 +134,7 @@ def _find(
             held += role != 0
             left |= ((role & LEFT) != 0) << k
             right |= ((role & RIGHT) != 0) << k
-        choice = first_choice if whole == first else 1
+        choice = first_choice if place == first else 1
         while held == query.required and choice < (1 << length) - 1:
             antecedent = _without(family, whole, choice)
             below = family.itemsets[np.uint32(antecedent)].count
@@ -125,7 +146,7 @@ def _find(
                 )
             if is_rule:
                 if total == len(found):
-                    return total, whole, choice
+                    return total, place, choice
                 consequent = _without(family, whole, (1 << length) - 1 - choice)
                 rule = found[total]
                 rule.whole, rule.choice, rule.antecedent = whole, choice, antecedent

@@ -25,10 +25,15 @@ def ratios(counts: Ints, antecedent_counts: Ints, consequent_counts: Ints, size:
     return values
 
 
-def p_values(family: Family, holders: Holders, lists: Baskets, rules: Records) -> Floats:
-    """For each rule, the worst of Fisher's tests against those with one antecedent item fewer."""
+def p_values(
+    family: Family, holders: Holders, lists: Baskets, rules: Records, highest: float
+) -> Floats:
+    """For each rule, the worst of Fisher's tests against those with one antecedent item fewer.
+
+    A value above `highest` may not be the worst.
+    """
     values = np.empty(len(rules))
-    _p_values(family, holders, *lists, rules, values)
+    _p_values(family, holders, *lists, rules, min(highest, 1.0), values)
     return values
 
 
@@ -46,7 +51,13 @@ def _ratios(counts: Ints, lefts: Ints, rights: Ints, size: int, values: Floats) 
 
 @in_place_kernel
 def _p_values(
-    family: Family, holders: Holders, offsets: Longs, items: Ints, rules: Records, values: Floats
+    family: Family,
+    holders: Holders,
+    offsets: Longs,
+    items: Ints,
+    rules: Records,
+    highest: float,
+    values: Floats,
 ) -> None:
     for row in range(len(rules)):
         rule = rules[row]
@@ -54,7 +65,7 @@ def _p_values(
         antecedent = items[offsets[rule.antecedent] : offsets[rule.antecedent + 1]]
         worst = 0.0 if len(antecedent) else 1.0
         for k in range(len(antecedent)):
-            if worst < 1.0:
+            if worst < 1.0 and worst <= highest:
                 total = count_without(family, holders, antecedent, antecedent[k : k + 1])
                 hits = count_without(family, holders, whole, antecedent[k : k + 1])
                 worst = max(worst, fisher(rule.count, rule.antecedent_count, hits, total))

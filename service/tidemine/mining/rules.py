@@ -113,10 +113,20 @@ def derive(patterns: Patterns, settings: MiningSettings, keeper: FamilyKeeper) -
         _gather(derived, [found], family, holders, settings)
     else:
         derived.era = keeper.era
-        _gather(derived, Finder(family, settings, roles, min_count), family, NO_HOLDERS, settings)
+        finder = Finder(family, settings, roles, min_count)
+        if settings.rules == "all":
+            finder.stay_within(_most_tested(settings))
+            derived.min_count = finder.min_count
+        _gather(derived, finder, family, NO_HOLDERS, settings)
     if keeper.release():
         _detach(derived)
     return derived
+
+
+def _most_tested(settings: MiningSettings) -> int:
+    """Rules that fail a limit on lift or p-value never reach `max_rules`, and still take time."""
+    is_filtered = settings.min_lift is not None or (settings.max_p_value or 1) < 1
+    return 2 * most_entries(settings.max_rules) if is_filtered else settings.max_rules
 
 
 def _detach(derived: Derived) -> None:
@@ -139,8 +149,9 @@ def _gather(
         if settings.min_lift is not None:
             found = found[_has_lift(found, derived.patterns.size, settings.min_lift)]
         if derived.p_values is not None and settings.max_p_value is not None:
-            values = p_values(family, holders, derived.lists, found)
-            passes = values <= settings.max_p_value * (1 + _P_ROUNDING)
+            highest = settings.max_p_value * (1 + _P_ROUNDING)
+            values = p_values(family, holders, derived.lists, found, highest)
+            passes = values <= highest
             found, derived.p_values = found[passes], np.append(derived.p_values, values[passes])
         derived.found = np.append(derived.found, found) if len(derived.found) else found
         if (excess := len(derived.found) - settings.max_rules) > 0:
