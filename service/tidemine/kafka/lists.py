@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from tidemine.errors import SettingsError
 from tidemine.kafka.cluster import Cluster
-from tidemine.kafka.sink import Outgoing
+from tidemine.kafka.sink import Outgoing, Writer
 from tidemine.kafka.state import live_records
 from tidemine.settings.kafka import RunSettings
-from tidemine.stream.lists import Mirror, lists_of
+from tidemine.stream.lists import PORTION_RECORDS, Mirror, lists_of
 
 
 def mirror_of(
@@ -34,11 +34,21 @@ def mirror_of(
     )
 
 
-def withdrawals(
-    cluster: Cluster, job: str, topic: str | None, check: Callable[[], None] | None = None
-) -> list[Outgoing]:
-    """Tombstones for the job's lists on a topic that it will no longer keep true."""
+def withdraw(
+    cluster: Cluster,
+    writer: Writer,
+    job: str,
+    topic: str | None,
+    check: Callable[[], None] | None = None,
+) -> None:
+    """Tombstone the job's lists on a topic that it will no longer keep true.
+
+    One transaction for all could time out at every try. Call this while the state still names the
+    topic, so that whoever comes next finishes the work, or sends the lists again.
+    """
     if topic is None or cluster.describe(topic) is None:
-        return []
-    held = lists_of(job, live_records(cluster, topic, True, check))
-    return [Outgoing(topic, key, None, partition=0) for key in held]
+        return
+    keys = list(lists_of(job, live_records(cluster, topic, True, check)))
+    for start in range(0, len(keys), PORTION_RECORDS):
+        portion = keys[start : start + PORTION_RECORDS]
+        writer.write(Outgoing(topic, key, None, partition=0) for key in portion)

@@ -6,7 +6,7 @@ from kafka import errors
 
 from tidemine.errors import SettingsError, StateError
 from tidemine.kafka.cluster import Cluster
-from tidemine.kafka.lists import withdrawals
+from tidemine.kafka.lists import withdraw
 from tidemine.kafka.roles.moving import leftovers
 from tidemine.kafka.sink import Outgoing, writing
 from tidemine.kafka.state import live_records, stored
@@ -27,7 +27,7 @@ def require_stopped(cluster: Cluster, job: JobTopics) -> None:
 
 
 def clear(cluster: Cluster, job: JobTopics) -> None:
-    """Tombstones go in one transaction, so the state is whole or gone, and the topic stays."""
+    """The state's tombstones go in one transaction, so it is whole or gone. Its topic stays."""
     # The broker refuses this while a group has members, which a check of ours could just miss.
     for group in (groups := _groups(cluster, job)):
         _delete_group(cluster, job, group)
@@ -36,7 +36,8 @@ def clear(cluster: Cluster, job: JobTopics) -> None:
         if records := live_records(cluster, job.state_topic, fenced=True):
             tombstones = [Outgoing(job.state_topic, key, None) for key in records]
             tombstones += leftovers(cluster, job, watchdog) if job.ingest_group in groups else ()
-            writer.write(tombstones + withdrawals(cluster, job.name, _lists_topic(records)))
+            withdraw(cluster, writer, job.name, _lists_topic(records))
+            writer.write(tombstones)
 
 
 def _groups(cluster: Cluster, job: JobTopics) -> list[str]:

@@ -44,7 +44,7 @@ class Replica:
             monitor.enter(Status.RESTORING)
             watchdog = Watchdog(monitor, self._stop, membership.check)
             with writing(self._options, settings.state_topic, watchdog) as writer:
-                records, first = inherit(cluster, settings, membership.check)
+                records, first = inherit(cluster, settings, writer, membership.check)
                 if LAYOUT_KEY in records:
                     records = gather(cluster, settings, writer, watchdog, records, room)
                 topic, pin_start = settings.input_topic, settings.start != "earliest"

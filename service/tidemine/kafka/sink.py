@@ -22,6 +22,8 @@ from tidemine.settings.kafka import RunSettings
 from tidemine.stream.ports import DeadLetter, Flush
 
 _LOAD_BYTES = 16 << 20
+_RECORD_BYTES = 256
+"""What a record costs the client besides its content, so that tombstones count too."""
 _REASON_LENGTH = 1000
 _RETRY_MS = 10
 """A transaction that follows closely on the last is told to retry, and waits this long."""
@@ -100,7 +102,7 @@ def _loads(records: Iterable[Outgoing]) -> Iterator[list[Outgoing]]:
     size = 0
     for record in records:
         load.append(record)
-        size += len(record.value or b"")
+        size += len(record.key or b"") + len(record.value or b"") + _RECORD_BYTES
         if size >= _LOAD_BYTES:
             yield load
             load, size = [], 0

@@ -9,9 +9,9 @@ from threading import Event
 from tidemine.errors import StateError
 from tidemine.kafka.cluster import Cluster, connected
 from tidemine.kafka.failures import Interrupted
-from tidemine.kafka.lists import withdrawals
+from tidemine.kafka.lists import withdraw
 from tidemine.kafka.options import Options
-from tidemine.kafka.sink import Outgoing
+from tidemine.kafka.sink import Outgoing, Writer
 from tidemine.kafka.source import replaced
 from tidemine.kafka.state import ORIGIN_KEY, Origin, live_records, stored
 from tidemine.kafka.watchdog import Reporter
@@ -46,7 +46,7 @@ class Terms:
 
 
 def inherit(
-    cluster: Cluster, settings: RunSettings, check: Callable[[], None]
+    cluster: Cluster, settings: RunSettings, writer: Writer, check: Callable[[], None]
 ) -> tuple[dict[bytes, bytes], list[Outgoing]]:
     """What the fenced last owner left in the state topic, and records for the first commit."""
     topic = settings.input_topic
@@ -66,5 +66,5 @@ def inherit(
         )
     first = [Outgoing(settings.state_topic, ORIGIN_KEY, origin.model_dump_json().encode())]
     if before and before.recommendations_topic != origin.recommendations_topic:
-        first += withdrawals(cluster, settings.name, before.recommendations_topic, check)
+        withdraw(cluster, writer, settings.name, before.recommendations_topic, check)
     return records, first

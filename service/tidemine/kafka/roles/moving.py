@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 def lay_out(cluster: Cluster, settings: RunSettings, watchdog: Watchdog, partitions: int) -> None:
     """Put the job on roles, or bring the record of its layout up to date."""
     with writing(cluster.options, settings.state_topic, watchdog) as writer:
-        records, first = inherit(cluster, settings, watchdog.check)
+        records, first = inherit(cluster, settings, writer, watchdog.check)
         if LAYOUT_KEY not in records:
             _spread(cluster, settings, writer, watchdog, records, first, partitions)
             return
