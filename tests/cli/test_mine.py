@@ -212,6 +212,11 @@ def test_each_segment_has_a_line_and_csv_keeps_text_as_text(mine):
     ]
 
 
+@pytest.mark.parametrize(("item", "start"), [("crème", b"\xef\xbb\xbfitems"), ("tea", b"items")])
+def test_a_csv_file_that_is_not_ascii_tells_excel_its_encoding(mine, item, start):
+    assert mine([{"items": [item]}], "--min-count 1 --format csv").stdout_bytes.startswith(start)
+
+
 def test_real_baskets_agree_with_pyfim(cli, data):
     flags = "--window 30000 --min-support 0.1% --flush-size 10000 --format jsonl"
     reader = Reader()

@@ -1,5 +1,6 @@
 """Prints finished results to standard output, as tables, CSV or JSON."""
 
+import codecs
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -61,7 +62,7 @@ def print_listings(listings: list[Listing], output: OutputSettings, segmented: b
         _print_tables(listings, output)
     elif output.format == "csv":
         kind: spreadsheet.Kind = output.show or ("rules" if output.prints_rules else "itemsets")
-        sys.stdout.buffer.writelines(_csv(listings, kind, segmented))
+        _print_csv(_csv(listings, kind, segmented), listings, kind)
     else:
         for results, itemsets, _ in listings:
             header = results.header.model_copy(update={"kind": _kind(results, output)})
@@ -103,6 +104,17 @@ def _csv(
         for patterns in itemsets if kind == "itemsets" else [getattr(results, kind)]:
             if patterns:
                 yield spreadsheet.lines(patterns, results.header.segment)
+
+
+def _print_csv(
+    lines: Iterable[bytes | memoryview], listings: list[Listing], kind: spreadsheet.Kind
+) -> None:
+    """Excel takes a file for UTF-8 only if it starts with the mark. No pipe leads to Excel."""
+    out = sys.stdout.buffer
+    is_new_file = out.seekable() and not out.isatty() and out.tell() == 0
+    if is_new_file and not all(spreadsheet.is_ascii(one.results, kind) for one in listings):
+        out.write(codecs.BOM_UTF8)
+    out.writelines(lines)
 
 
 def _print_tables(listings: list[Listing], output: OutputSettings) -> None:

@@ -7,7 +7,7 @@ from tidemine.cli.text import printable
 from tidemine.mining.results import Itemsets, Rules
 from tidemine.mining.trends.results import Trends
 from tidemine.stream.encoding import columns_of
-from tidemine.stream.messages import ItemsetRow, RuleRow, TrendRow
+from tidemine.stream.messages import ItemsetRow, Results, RuleRow, TrendRow
 from tidemine.stream.rows import Texts, write_rows
 
 Kind: TypeAlias = Literal["itemsets", "rules", "trends"]
@@ -25,6 +25,13 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 def heading(kind: Kind, segmented: bool, approximate: bool) -> bytes:
     columns = [name for name in _COLUMNS[kind] if approximate or name != "approximate"]
     return ",".join(["segment"] * segmented + columns).encode() + b"\n"
+
+
+def is_ascii(results: Results, kind: Kind) -> bool:
+    """Whether its segment is, and every name that its rows could have."""
+    patterns = getattr(results, kind)
+    names = [results.header.segment or "", *(() if patterns is None else patterns.names)]
+    return all(str(name).isascii() for name in names)
 
 
 def lines(patterns: Itemsets | Rules | Trends, segment: str | None) -> bytes | memoryview:
