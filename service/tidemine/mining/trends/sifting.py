@@ -29,6 +29,17 @@ class _Rows(NamedTuple):
     """A bit for each item, which shows at once that most pairs of rows are not related."""
 
 
+class _Stronger(NamedTuple):
+    """The rows that may explain later ones. Item i's lists run from `starts[i]` to their ends."""
+
+    starts: Longs
+    holding: Ints
+    holding_ends: Longs
+    rarest_in: Ints
+    """Each row is also listed under its rarest item alone, where any superset will come by."""
+    rarest_ends: Longs
+
+
 def least_z(level: float) -> float:
     """Below this z-score, Fisher's test cannot reach the level, so it need not be run."""
     return math.sqrt(-math.log(level))
@@ -39,14 +50,18 @@ def sift(trends: Trends, significance: float, level: float, limit: int) -> Trend
     counts = trends.counts.astype(np.int64), trends.befores.astype(np.int64)
     signatures = np.zeros(len(trends), np.uint64)
     rows = _Rows(*trends.items, *counts, trends.size, trends.before_size, signatures)
-    listed, stronger = np.empty((2, len(trends)), np.int64)
+    starts = np.concatenate([[0], np.bincount(rows.items).cumsum()])
+    holding, rarest_in = np.empty((2, len(rows.items)), np.int32)
+    stronger = _Stronger(starts, holding, starts.copy(), rarest_in, starts.copy())
+    listed = np.empty(len(trends), np.int64)
     found = _sift(rows, significance, level, listed[: min(limit, len(listed)) + 1], stronger)
     return replace(trends.take(listed[: min(found, limit)]), is_cut=found > limit)
 
 
 @in_place_kernel
-def _sift(rows: _Rows, significance: float, level: float, listed: Longs, stronger: Longs) -> int:
-    """`stronger` gathers the rows that may explain later ones."""
+def _sift(
+    rows: _Rows, significance: float, level: float, listed: Longs, stronger: _Stronger
+) -> int:
     for row in range(len(rows.counts)):
         for at in range(rows.offsets[row], rows.offsets[row + 1]):
             rows.signatures[row] |= bit(rows.items[at])
@@ -54,27 +69,50 @@ def _sift(rows: _Rows, significance: float, level: float, listed: Longs, stronge
     for row in range(len(rows.counts)):
         if found == len(listed) or not _moved(rows, row, _rose(rows, row), level):
             continue
-        if not _is_explained(rows, row, stronger[:known], level):
+        if not _is_explained(rows, row, stronger, level):
             if _is_padded(rows, row, significance, level):
                 continue
             listed[found] = row
             found += 1
         elif known - found >= _REACH:
             continue
-        stronger[known] = row
+        _post(rows, row, stronger)
         known += 1
     return found
 
 
 @step
-def _is_explained(rows: _Rows, row: int, stronger: Longs, level: float) -> bool:
+def _post(rows: _Rows, row: int, stronger: _Stronger) -> None:
+    for item in rows.items[rows.offsets[row] : rows.offsets[row + 1]]:
+        stronger.holding[stronger.holding_ends[item]] = row
+        stronger.holding_ends[item] += 1
+    item = _rarest(rows, row, stronger.starts)
+    stronger.rarest_in[stronger.rarest_ends[item]] = row
+    stronger.rarest_ends[item] += 1
+
+
+@step
+def _rarest(rows: _Rows, row: int, starts: Longs) -> int:
+    rarest = rows.items[rows.offsets[row]]
+    for item in rows.items[rows.offsets[row] : rows.offsets[row + 1]]:
+        if starts[item + 1] - starts[item] < starts[rarest + 1] - starts[rarest]:
+            rarest = item
+    return int(rarest)
+
+
+@step
+def _is_explained(rows: _Rows, row: int, stronger: _Stronger, level: float) -> bool:
     """Whether it did not move within one of these subsets, or outside one of these supersets."""
     count, before, rose = rows.counts[row], rows.befores[row], _rose(rows, row)
-    for other in stronger:
-        if _is_within(rows, other, row):
-            if not _stands_out(count, rows.counts[other], before, rows.befores[other], rose, level):
-                return True
-        elif _is_within(rows, row, other):
+    for item in rows.items[rows.offsets[row] : rows.offsets[row + 1]]:
+        for other in stronger.rarest_in[stronger.starts[item] : stronger.rarest_ends[item]]:
+            if _is_within(rows, other, row):
+                held, had = rows.counts[other], rows.befores[other]
+                if not _stands_out(count, held, before, had, rose, level):
+                    return True
+    item = _rarest(rows, row, stronger.starts)
+    for other in stronger.holding[stronger.starts[item] : stronger.holding_ends[item]]:
+        if _is_within(rows, row, other):
             held, had = rows.counts[other], rows.befores[other]
             rest, former_rest = rows.size - held, rows.before_size - had
             if not _stands_out(count - held, rest, before - had, former_rest, rose, level):
@@ -117,6 +155,10 @@ def _stands_out(
     if (lead if rose else -lead) <= 0 or lead * lead < -math.log(level) * variance:
         return False
     seen, drawn = (count, size) if rose else (before, before_size)
+    # Bernstein's bound holds for draws without replacement too, and spares most tests.
+    excess, spread = abs(lead) / total, float(both) * (total - both) * drawn / total / total
+    if excess * excess >= 2 * math.log(2 / level) * (spread + excess / 3):
+        return True
     return 2 * fisher(seen, drawn, both, total) <= level
 
 
