@@ -127,7 +127,8 @@ def _settle(
     def spell(name: str) -> str:
         if name in flags or name not in values:
             return flag(name)
-        return f"{name} in the --config file" if values[name] is file.get(name) else variable(name)
+        is_filed = name in file and values[name] in (file[name], [file[name]])
+        return f"{name} in the --config file" if is_filed else variable(name)
 
     return validated(model, values, spell)
 
