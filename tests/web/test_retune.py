@@ -143,6 +143,12 @@ def test_a_bad_change_names_its_cause_and_changes_nothing():
     assert Changes.model_fields.keys() == set(TUNABLE)
 
 
+def test_a_limit_on_rules_is_refused_by_a_job_that_cannot_have_any():
+    with live(**FLAGS, engine="maximal") as job:
+        response = job.patch(min_confidence=0.9)
+    assert (response.status_code, "--subsets" in response.json()["detail"]) == (422, True)
+
+
 def test_no_change_commits_records_that_are_on_hold():
     with live(**FLAGS) as job:
         job.absorb([b"not JSON"])

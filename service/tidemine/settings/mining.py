@@ -27,7 +27,7 @@ _KINDS = (
     ("show", ("rules",)),
     ("format", ("dot",)),
 )
-_RULE_LIMITS = {"min_confidence", "min_lift", "max_p_value"}
+RULE_LIMITS = {"min_confidence", "min_lift", "max_p_value"}
 _LARGEST = 1e18
 _MOST_BITS = 1300
 """Enough for any float. A job's changed settings must fit the 4 KB that go with a Kafka offset."""
@@ -158,7 +158,7 @@ class MiningSettings(ShardSettings, RecommendSettings, Constraints):
         needs = exact + [name for name in _NEED_SUBSETS if values.get(name)]
         needs += [name for name, kinds in _KINDS if name in given and values[name] in kinds]
         if "subsets" not in given:
-            values["subsets"] = bool(needs or given & _RULE_LIMITS)
+            values["subsets"] = bool(needs or given & RULE_LIMITS)
         if needs and not self.subsets:
             raise ValueError(needs_subsets(needs[0]))
         if exact:

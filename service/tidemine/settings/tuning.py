@@ -9,7 +9,13 @@ from typing import Any, Self
 
 from tidemine.errors import SettingsError
 from tidemine.settings.job import JobSettings
-from tidemine.settings.mining import THRESHOLDS, MiningSettings, replacing
+from tidemine.settings.mining import (
+    RULE_LIMITS,
+    THRESHOLDS,
+    MiningSettings,
+    needs_subsets,
+    replacing,
+)
 from tidemine.settings.trends import TrendSettings
 from tidemine.settings.validation import suggestion, validated
 
@@ -39,6 +45,8 @@ class Tuning:
                 raise SettingsError(f"{name} can be changed only by restarting the job")
             if name not in TUNABLE:
                 raise SettingsError(f"{name} is not a setting{suggestion(name, TUNABLE)}")
+            if name in RULE_LIMITS and configured.only_maximal:
+                raise SettingsError(needs_subsets(name))
         values = replacing(self.values, changes)
         checked = _checked(configured, values)
         return type(self)(_json(checked, values), _json(configured, values))
