@@ -14,9 +14,9 @@ import orjson
 
 from benchmarks.common import CASES, dataset, heading, line, mean_line, timed
 from tidemine import Miner
-from tidemine.mining.report import Report
-from tidemine.stream.encoding import encode_parts
+from tidemine.mining.results.report import Report
 from tidemine.stream.messages import Header, Results, WindowFacts
+from tidemine.stream.output.encoding import encode_parts
 
 PEER_SAMPLES = 3
 PEER_ITEMSETS = 150_000

@@ -17,8 +17,8 @@ from benchmarks.common import heading, line, timed
 from benchmarks.failover import baskets
 from tests.broker import Broker
 from tests.kafka.harness import Rig, event
-from tidemine.kafka.cluster import connected
-from tidemine.kafka.options import Options
+from tidemine.kafka.client.cluster import connected
+from tidemine.kafka.client.options import Options
 from tidemine.settings.kafka import BrokerSettings
 
 EVENTS, PARTITIONS = 2_000_000, 6

@@ -9,7 +9,7 @@ from statistics import mean
 from benchmarks.common import data_folder, dataset, heading, line, remine, timed
 from benchmarks.slides import compare
 from tidemine import Miner
-from tidemine.cli.batch import mine_file
+from tidemine.cli.files.batch import mine_file
 from tidemine.settings.output import MineSettings
 
 CASES = [("bms1", 10_000, 6, 600), ("retail", 5_000, 4.5, 220)]

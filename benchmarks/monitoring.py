@@ -13,8 +13,8 @@ from benchmarks.common import CASES, dataset, events_of, heading, line, timed
 from tidemine import Miner
 from tidemine.events.batch import Labels
 from tidemine.settings.kafka import RunSettings
+from tidemine.stream.committed.monitor import Monitor
 from tidemine.stream.job import Job
-from tidemine.stream.monitor import Monitor
 from tidemine.stream.ports import Intake, StillClock
 
 STEP, REPEATS = 500, 3

@@ -5,7 +5,7 @@ from statistics import mean, median, quantiles
 
 from benchmarks.common import dataset, heading, line, quiet_collector, timed
 from tidemine import Miner
-from tidemine.stream.lists import Mirror
+from tidemine.stream.output.lists import Mirror
 
 WINDOW, SUPPORT = 50_000, "0.02%"
 

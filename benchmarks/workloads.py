@@ -18,7 +18,7 @@ from benchmarks.common import data_folder, dataset, events_of, heading, line, re
 from benchmarks.scale import MILLION, as_events, run_job, zipf
 from benchmarks.slides import compare
 from tidemine import Miner
-from tidemine.cli.groceries import grocery_baskets
+from tidemine.cli.files.groceries import grocery_baskets
 from tidemine.events.batch import Events, Labels
 from tidemine.events.files import open_events
 from tidemine.settings.job import JobSettings

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import orjson
 
-from tidemine.cli.groceries import grocery_baskets
+from tidemine.cli.files.groceries import grocery_baskets
 
 events = grocery_baskets()
 offsets, codes = events.baskets

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from tidemine.mining.concepts.impact import Impact
     from tidemine.mining.concepts.lattice import Lattice
     from tidemine.mining.recommend.recommender import Recommendation
-    from tidemine.mining.results import Itemset, Itemsets, Rule, Rules
-    from tidemine.mining.snapshot import Snapshot
+    from tidemine.mining.results.sequences import Itemset, Itemsets, Rule, Rules
+    from tidemine.mining.results.snapshot import Snapshot
     from tidemine.mining.trends.results import Trend, Trends
     from tidemine.mining.trends.stability import Age, Ages, Stable
     from tidemine.window.extent import Transaction

@@ -13,8 +13,8 @@ from tidemine.baskets import Baskets, Delta, Item, Longs
 from tidemine.errors import InputError
 from tidemine.events.batch import UNTIMED
 from tidemine.mining.focus import holding_slots
-from tidemine.mining.results import Itemset
-from tidemine.mining.snapshot import Snapshot
+from tidemine.mining.results.sequences import Itemset
+from tidemine.mining.results.snapshot import Snapshot
 from tidemine.mining.tracker import Tracker
 from tidemine.mining.trends.hindsight import Hindsight
 from tidemine.settings.mining import MiningSettings, replacing

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.web.serving import TOKEN
-from tidemine.stream.monitor import Status
+from tidemine.stream.committed.monitor import Status
 
 pytestmark = pytest.mark.xdist_group("browser")
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 from fractions import Fraction
 from pathlib import Path
 
-from tidemine.cli.groceries import grocery_baskets, head_start
+from tidemine.cli.files.groceries import grocery_baskets, head_start
 from tidemine.settings.demo import DemoSettings
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from tests.maximal.test_relaxation import START
-from tidemine.cli.printing import print_results
+from tidemine.cli.display.printing import print_results
 from tidemine.settings.output import ViewSettings
-from tidemine.stream.encoding import encode
+from tidemine.stream.output.encoding import encode
 from tidemine.stream.reader import Reader
 
 RELAXED = f"--min-count 10 --relaxation 25% --rules single --flush-size {len(START)}"

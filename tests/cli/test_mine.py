@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests import naive, oracle
-from tidemine.stream.encoding import encode
 from tidemine.stream.messages import Part
+from tidemine.stream.output.encoding import encode
 from tidemine.stream.reader import Reader
 
 GALICIA = "abcdefgh abcef cdfgh efgh g efh abcd bcd d"

@@ -7,7 +7,7 @@ import pytest
 from tests.fuzz.damage import damaged, tries
 from tests.kafka.test_batches import ROOM, batch, listed, sealed
 from tidemine.errors import InputError
-from tidemine.kafka.batches import unpack
+from tidemine.kafka.client.record_batches import unpack
 
 pytestmark = pytest.mark.kernels
 

@@ -11,9 +11,10 @@ import time
 from kafka import KafkaProducer
 
 from tidemine.cli import main
-from tidemine.kafka import internals, terms
+from tidemine.kafka import terms
+from tidemine.kafka.client import internals
 from tidemine.kafka.sink import KafkaSink
-from tidemine.stream.monitor import Monitor
+from tidemine.stream.committed.monitor import Monitor
 
 # The function, whether to strike before or after it, and at which call.
 STEPS = {

@@ -15,7 +15,7 @@ from kafka.record.default_records import DefaultRecordBatchBuilder
 from kafka.record.legacy_records import LegacyRecordBatchBuilder
 
 from tidemine.errors import InputError
-from tidemine.kafka.batches import joined, unpack
+from tidemine.kafka.client.record_batches import joined, unpack
 
 pytestmark = pytest.mark.kernels
 

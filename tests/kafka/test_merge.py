@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tidemine.kafka.merge import Lane, release
+from tidemine.kafka.input.merge import Lane, release
 
 partitions = st.lists(st.lists(st.integers(0, 12), max_size=25), min_size=1, max_size=5)
 

@@ -4,7 +4,7 @@ import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 
 from tidemine.errors import SettingsError
-from tidemine.kafka.options import Options
+from tidemine.kafka.client.options import Options
 from tidemine.settings.kafka import BrokerSettings, KafkaSettings
 from tidemine.settings.validation import validated
 

@@ -9,13 +9,13 @@ import pytest
 
 from tests.kafka.harness import until
 from tidemine.errors import SettingsError
-from tidemine.kafka.failures import Interrupted, explained
-from tidemine.kafka.options import Options
+from tidemine.kafka.client.failures import Interrupted, explained
+from tidemine.kafka.client.options import Options
 from tidemine.kafka.ownership import member
 from tidemine.kafka.sink import Outgoing, writing
 from tidemine.kafka.watchdog import Watchdog
 from tidemine.settings.kafka import JobTopics
-from tidemine.stream.monitor import Monitor
+from tidemine.stream.committed.monitor import Monitor
 
 pytestmark = pytest.mark.xdist_group("kafka")
 

@@ -9,7 +9,7 @@ from tests.fuzz.damage import damaged, tries
 from tests.kafka.harness import UNREADABLE, event
 from tidemine.errors import InputError, StateError
 from tidemine.events.records import Spans
-from tidemine.kafka.batches import Run
+from tidemine.kafka.client.record_batches import Run
 from tidemine.kafka.roles import batch as wire
 from tidemine.kafka.roles.cutting import Cutter, encoded
 from tidemine.kafka.roles.layout import Layout, partition_of

@@ -14,7 +14,7 @@ from confluent_kafka.admin import (
 
 from tests.broker import USERS
 from tests.kafka.harness import until
-from tidemine.kafka import internals
+from tidemine.kafka.client import internals
 
 pytestmark = pytest.mark.xdist_group("kafka")
 

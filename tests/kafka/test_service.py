@@ -12,8 +12,8 @@ from tests.kafka.checker import replay
 from tests.kafka.harness import event, until
 from tidemine.errors import SettingsError
 from tidemine.kafka import topics
-from tidemine.kafka.cluster import connected
-from tidemine.kafka.options import Options
+from tidemine.kafka.client.cluster import connected
+from tidemine.kafka.client.options import Options
 from tidemine.settings.kafka import RunSettings
 
 pytestmark = pytest.mark.xdist_group("kafka")

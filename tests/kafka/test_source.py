@@ -15,13 +15,13 @@ from tests.kafka.checker import merged
 from tests.kafka.harness import CLEANED, event, until
 from tidemine.errors import StateError
 from tidemine.events.decoder import Decoder
-from tidemine.kafka.cluster import connected
-from tidemine.kafka.options import Options
-from tidemine.kafka.source import KafkaSource, starting_offsets
+from tidemine.kafka.client.cluster import connected
+from tidemine.kafka.client.options import Options
+from tidemine.kafka.input.source import KafkaSource, starting_offsets
 from tidemine.kafka.watchdog import Watchdog
 from tidemine.settings.events import EventSettings
 from tidemine.settings.kafka import BrokerSettings
-from tidemine.stream.monitor import Monitor
+from tidemine.stream.committed.monitor import Monitor
 
 pytestmark = pytest.mark.xdist_group("kafka")
 

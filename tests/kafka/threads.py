@@ -4,16 +4,16 @@ from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
 from tests.kafka.harness import until
-from tidemine.kafka.audit import audit
-from tidemine.kafka.cluster import connected
-from tidemine.kafka.following import Follower
-from tidemine.kafka.options import Options
+from tidemine.kafka.client.cluster import connected
+from tidemine.kafka.client.options import Options
+from tidemine.kafka.replica import Replica
 from tidemine.kafka.roles.ingest import IngestReplica
 from tidemine.kafka.roles.mine import MineReplica
-from tidemine.kafka.service import Replica
+from tidemine.kafka.tools.following import Follower
+from tidemine.kafka.verify.audit import audit
 from tidemine.settings.kafka import JobTopics, RunSettings
 from tidemine.settings.validation import validated
-from tidemine.stream.monitor import Monitor
+from tidemine.stream.committed.monitor import Monitor
 
 KINDS = {"all": Replica, "ingest": IngestReplica, "mine": MineReplica}
 KAFKA = {"session_timeout_ms": 6000, "heartbeat_interval_ms": 200, "metadata_max_age_ms": 500}

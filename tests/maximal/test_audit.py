@@ -4,7 +4,7 @@ import pytest
 
 from tests.maximal.test_relaxation import START
 from tests.stream.memory import Cluster, baskets
-from tidemine.kafka.audit import _compare
+from tidemine.kafka.verify.audit import _compare
 from tidemine.settings.mining import MiningSettings
 from tidemine.stream.checkpoint import Published
 

@@ -8,7 +8,7 @@ from tests import naive
 from tests.mining.feeder import Feeder, counted, ruled
 from tests.mining.test_properties import random_basket
 from tidemine import Miner
-from tidemine.mining.report import Report
+from tidemine.mining.results.report import Report
 
 pytestmark = pytest.mark.kernels
 

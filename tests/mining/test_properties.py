@@ -8,7 +8,7 @@ import pytest
 
 from tests import naive
 from tests.mining.feeder import Feeder, counted, ruled
-from tidemine.mining.report import Report
+from tidemine.mining.results.report import Report
 from tidemine.settings.mining import MiningSettings
 
 pytestmark = pytest.mark.kernels
@@ -113,7 +113,7 @@ def test_itemsets(engine, seed, monkeypatch):
         monkeypatch.setattr("tidemine.mining.maximal.engine.MOST_SUBSETS", 64)
         monkeypatch.setattr("tidemine.mining.maximal.subsets.MOST_SUBSETS", 64)
     if seed % 3 == 0:
-        monkeypatch.setattr("tidemine.mining.crossing._MOST_PASSES", 0)
+        monkeypatch.setattr("tidemine.mining.results.crossing._MOST_PASSES", 0)
     closed_before, maximal_before, frequent_before = {}, {}, {}
     for snapshot, feeder in stream(engine, seed):
         baskets, min_count = feeder.baskets, snapshot.min_count
@@ -171,7 +171,7 @@ def test_changes_lead_from_one_report_to_the_next(engine, seed):
 @pytest.mark.parametrize("seed", range(600, 660))
 def test_a_report_that_follows_another_has_the_rules_of_a_fresh_one(seed, monkeypatch):
     if seed % 5 == 0:
-        monkeypatch.setattr("tidemine.mining.keeper._MOST_KEPT", 100)
+        monkeypatch.setattr("tidemine.mining.rules.keeper._MOST_KEPT", 100)
     rng = random.Random(seed)
     kind, variety = ["productive", "productive", "all", "basis"][seed % 4], rng.choice([4, 7, 10])
     feeder, report = Feeder(min_count=rng.choice([1, 2, 4]), rules=kind), None

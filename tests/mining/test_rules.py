@@ -17,7 +17,7 @@ from tests.mining.feeder import Feeder, counted, ruled
 from tests.mining.test_cases import GALICIA, arrows, baskets, spelled
 from tests.mining.test_properties import random_basket
 from tidemine import Miner, SettingsError, TooManyPatterns
-from tidemine.mining.report import Report
+from tidemine.mining.results.report import Report
 from tidemine.settings.mining import MiningSettings
 
 KINDS = ["productive", "single", "all", "basis"]
@@ -147,7 +147,7 @@ def test_too_many_rules_of_any_kind_name_the_lowest_threshold_that_fits(kind):
 
 @pytest.mark.parametrize("limit", [{"min_lift": 100}, {"max_p_value": 1e-9}, {}])
 def test_rules_that_are_too_many_to_test_name_the_lowest_threshold_that_fits(limit, monkeypatch):
-    monkeypatch.setattr("tidemine.mining.rules._SPARE_ENTRIES", 1 << 17)
+    monkeypatch.setattr("tidemine.mining.rules.deriving._SPARE_ENTRIES", 1 << 17)
     window = [range(13)] * 2 + [range(20, 24)] * 3
     miner = Miner(min_count=2, rules="all", max_rules=1000, **limit)
     with pytest.raises(TooManyPatterns) as raised:

@@ -1,9 +1,9 @@
 """A snapshot is read while its miner goes on. These tests stage the unlucky turns of threads."""
 
 from tidemine import Miner
-from tidemine.mining.deferred import DeferredItemsets
-from tidemine.mining.report import Report
-from tidemine.mining.rules import Derived
+from tidemine.mining.results.deferred import DeferredItemsets
+from tidemine.mining.results.report import Report
+from tidemine.mining.rules.deriving import Derived
 
 WORDS = [*["xyz"] * 10, *["xy"] * 10, *["xz", "yz", "x", "y", "z"] * 4, *["w"] * 60]
 

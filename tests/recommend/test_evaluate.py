@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from tests.recommend import naive
 from tidemine.cli import tidemine
-from tidemine.cli.reading import file_events
+from tidemine.cli.files.reading import file_events
 from tidemine.evaluation.history import ask, finished
 from tidemine.settings.evaluate import EvaluateSettings
 

@@ -9,11 +9,11 @@ from tests.recommend.mirror import apply, check_mirror
 from tests.stream.memory import Cluster, Topic, baskets
 from tidemine import Miner
 from tidemine.settings.job import JobSettings
-from tidemine.stream import lists
 from tidemine.stream.checkpoint import restore_windows
 from tidemine.stream.job import Job
-from tidemine.stream.lists import Mirror, lists_of
 from tidemine.stream.loop import run_loop
+from tidemine.stream.output import lists
+from tidemine.stream.output.lists import Mirror, lists_of
 
 
 class Listing(Cluster):

@@ -8,7 +8,7 @@ from tests import naive
 from tests.mining.feeder import Feeder, counted, ruled
 from tests.mining.test_properties import expected_threshold, random_basket
 from tests.shards.inside import search_of
-from tidemine.mining.report import Report
+from tidemine.mining.results.report import Report
 from tidemine.mining.shards.balance import Ledger
 from tidemine.mining.shards.search import ShardedSearch
 from tidemine.settings.mining import MiningSettings

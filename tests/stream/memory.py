@@ -10,9 +10,9 @@ from tidemine.events.decoder import Decoder
 from tidemine.events.records import Records
 from tidemine.settings.http import HttpSettings
 from tidemine.settings.job import JobSettings
+from tidemine.stream.committed.monitor import Monitor
 from tidemine.stream.job import Job
 from tidemine.stream.loop import run_loop
-from tidemine.stream.monitor import Monitor
 from tidemine.stream.ports import DeadLetter, Intake
 from tidemine.stream.reader import Reader
 

@@ -11,13 +11,13 @@ import pytest
 
 from tests.stream.memory import Cluster, Settings
 from tidemine.errors import SettingsError
-from tidemine.kafka.audit import _check_trends, _compare
+from tidemine.kafka.verify.audit import _check_trends, _compare
 from tidemine.miner import Miner
 from tidemine.settings.mining import MiningSettings
 from tidemine.settings.validation import validated
 from tidemine.stream.checkpoint import restore_windows
 from tidemine.web import listing, queries, relations
-from tidemine.web.finding import Found
+from tidemine.web.locating import Found
 from tidemine.window.window import Window
 
 RANGES = ["abcdefg", "abcdefg", "abvwxyz", "0123456"]

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from tests import naive
 from tests.stream.memory import Cluster, baskets
 from tidemine.errors import InputError
-from tidemine.stream import encoding
-from tidemine.stream.encoding import encode
 from tidemine.stream.messages import Part
+from tidemine.stream.output import encoding
+from tidemine.stream.output.encoding import encode
 from tidemine.stream.reader import Reader
 
 GALICIA = "abcdefgh abcef cdfgh efgh g efh abcd bcd d"

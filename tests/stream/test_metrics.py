@@ -19,7 +19,7 @@ from tidemine.settings.kafka import RunSettings
 from tidemine.settings.labels import LONGEST, items_in, label
 from tidemine.settings.monitoring import MonitoringSettings
 from tidemine.settings.validation import validated
-from tidemine.stream.monitor import Monitor
+from tidemine.stream.committed.monitor import Monitor
 from tidemine.stream.ports import Intake
 
 

@@ -13,8 +13,8 @@ from tidemine import Miner
 from tidemine.settings.job import JobSettings
 from tidemine.settings.window import WindowSettings
 from tidemine.stream.segment import Segment
-from tidemine.window import state_chain
-from tidemine.window.state import restore
+from tidemine.window.state import chain
+from tidemine.window.state.journal import restore
 
 pytestmark = pytest.mark.kernels
 
@@ -26,7 +26,7 @@ def test_counts_hold_through_flushes_restarts_and_new_settings(kind, keys, segme
     compared = 0
     for seed in range(14):
         rng = random.Random(f"{kind} {keys} {segmented} {seed}")
-        monkeypatch.setattr(state_chain, "FULL", rng.choice([12, 100, 100_000]))
+        monkeypatch.setattr(chain, "FULL", rng.choice([12, 100, 100_000]))
         compared += run_stream(rng, kind, keys, segmented)
     assert compared > 200
 

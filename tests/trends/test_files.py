@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from tests.stream.memory import Cluster, baskets
 from tests.trends import twin
 from tidemine.cli import tidemine
-from tidemine.cli.trend_view import trend_table
+from tidemine.cli.display.trend_tables import trend_table
 from tidemine.events import lines
 from tidemine.stream.reader import Reader
 

@@ -6,8 +6,8 @@ import json
 from rich.console import Console
 
 from tests.stream.memory import START, Cluster, baskets
-from tidemine.cli.live import LiveView
-from tidemine.stream.encoding import encode
+from tidemine.cli.display.live import LiveView
+from tidemine.stream.output.encoding import encode
 
 CALM, STORM = baskets("ab c " * 30), baskets("ab xy " * 30)
 

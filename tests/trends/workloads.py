@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from tidemine import Miner
-from tidemine.cli.groceries import grocery_baskets
+from tidemine.cli.files.groceries import grocery_baskets
 
 DAY = 86_400 * 10**6
 ATTRIBUTES = {

@@ -11,9 +11,9 @@ from pydantic import SecretStr
 from tests.stream.memory import Clock, Cluster, Topic
 from tidemine.events.batch import NO_EVENTS
 from tidemine.settings.job import JobSettings
+from tidemine.stream.committed.monitor import Monitor, Status
 from tidemine.stream.job import Job
 from tidemine.stream.loop import run_loop
-from tidemine.stream.monitor import Monitor, Status
 from tidemine.stream.ports import Intake
 from tidemine.web.server import serve
 

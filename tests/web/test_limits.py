@@ -10,7 +10,7 @@ import pytest
 
 from tests.stream.memory import baskets
 from tests.web.serving import BEARER, client, live
-from tidemine.stream.monitor import Monitor, Status
+from tidemine.stream.committed.monitor import Monitor, Status
 from tidemine.web import connections, lanes, listing, recommending
 from tidemine.web.guard import POLICY
 from tidemine.web.server import serve

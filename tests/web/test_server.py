@@ -10,8 +10,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from tidemine.errors import SettingsError
 from tidemine.settings.http import HttpSettings
 from tidemine.settings.job import JobSettings
+from tidemine.stream.committed.monitor import Monitor, Status
 from tidemine.stream.job import Job
-from tidemine.stream.monitor import Monitor, Status
 from tidemine.stream.ports import Summary, Totals
 from tidemine.web.server import serve
 

@@ -8,8 +8,9 @@ import pytest
 
 from tests.window.model import EVERYWHERE, Event, Mirror, Model, Topic, batch
 from tidemine.settings.window import WindowSettings
-from tidemine.window import removals, state_chain, state_format, state_removals
-from tidemine.window.state import restore
+from tidemine.window import removals
+from tidemine.window.state import chain, encoding
+from tidemine.window.state.journal import restore
 
 
 def random_window(rng, kind):
@@ -53,10 +54,10 @@ def random_events(rng, keys, segmented, count):
 def test_windows_follow_the_model_through_flushes_and_restarts(kind, keys, segmented, monkeypatch):
     for seed in range(25):
         rng = random.Random(f"{kind} {keys} {segmented} {seed}")
-        monkeypatch.setattr(state_chain, "FULL", rng.choice([12, 100, 100_000]))
-        monkeypatch.setattr(state_format, "PART_BYTES", rng.choice([100, 850_000]))
+        monkeypatch.setattr(chain, "FULL", rng.choice([12, 100, 100_000]))
+        monkeypatch.setattr(encoding, "PART_BYTES", rng.choice([100, 850_000]))
         monkeypatch.setattr(removals, "REMEMBERED", rng.choice([1, 7, 100_000]))
-        monkeypatch.setattr(state_removals, "PAGE", rng.choice([1, 4, 1024]))
+        monkeypatch.setattr("tidemine.window.state.removals.PAGE", rng.choice([1, 4, 1024]))
         run_stream(rng, kind, keys, segmented)
 
 

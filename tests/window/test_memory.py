@@ -9,7 +9,7 @@ import pytest
 from tests.window.model import Event, batch
 from tidemine.settings.window import WindowSettings
 from tidemine.window.segments import Windows
-from tidemine.window.state import restore
+from tidemine.window.state.journal import restore
 
 SIZE = 300
 

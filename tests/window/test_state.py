@@ -8,9 +8,9 @@ from tests.window import sample
 from tests.window.model import Event, Mirror, Model, Topic, batch
 from tidemine.errors import StateError
 from tidemine.settings.window import WindowSettings
-from tidemine.window import state_chain
-from tidemine.window.state import HEAD_KEY, read_extra, restore
-from tidemine.window.state_format import FORMAT, pack_names
+from tidemine.window.state import chain
+from tidemine.window.state.encoding import FORMAT, pack_names
+from tidemine.window.state.journal import HEAD_KEY, read_extra, restore
 
 
 class Job:
@@ -83,7 +83,7 @@ def test_smaller_window_trims_and_larger_one_only_fills_up(smaller):
 
 @pytest.mark.parametrize("stream", ["sliding", "corrected", "late"])
 def test_size_follows_the_window_and_writes_follow_the_change(stream, monkeypatch):
-    monkeypatch.setattr(state_chain, "FULL", 2000)
+    monkeypatch.setattr(chain, "FULL", 2000)
     rng = random.Random(stream)
     job = Job(window=timedelta(microseconds=3000) if stream == "late" else 2000)
     writes, sizes, counts = [], [], []
@@ -105,7 +105,7 @@ def test_size_follows_the_window_and_writes_follow_the_change(stream, monkeypatc
 
 
 def test_mass_removal_is_cleared_over_several_bounded_flushes(monkeypatch):
-    monkeypatch.setattr(state_chain, "FULL", 500)
+    monkeypatch.setattr(chain, "FULL", 500)
     rng, job = random.Random(0), Job()
     whole = job.flush(noise(rng, 0, f"k{i}") for i in range(10_000))
     job.flush(Event(None, 0, f"k{i}") for i in range(10_000) if i % 50 < 25)

@@ -1,7 +1,4 @@
-"""The `tidemine` command. Results go to standard output, and all else to standard error.
-
-A command lives in the module of its name, and imports what is slow to load only once it runs.
-"""
+"""The `tidemine` command. Results go to standard output, and all else to standard error."""
 
 import gc
 import sys
@@ -30,7 +27,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"tidemine.cli.{cmd_name}"), cmd_name)
+        module = import_module(f"tidemine.cli.commands.{cmd_name}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

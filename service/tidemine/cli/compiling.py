@@ -53,13 +53,13 @@ def compile_all(settings: JobSettings | None = None) -> None:
 
 def compile_everything() -> None:
     """The kernels of every engine, for an image: `python -m tidemine.cli.compiling`."""
-    from tidemine.kafka import batches
+    from tidemine.kafka.client import record_batches
     from tidemine.web import warmup
 
     for job in _EVERY_KIND:
         compile_all(validated(JobSettings, job))
     warmup.compile_kernels()
-    batches.compile_kernels()
+    record_batches.compile_kernels()
 
 
 if __name__ == "__main__":

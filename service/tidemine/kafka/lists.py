@@ -6,11 +6,11 @@ Both need the job's last owner to have been fenced.
 from collections.abc import Callable
 
 from tidemine.errors import SettingsError
-from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.client.cluster import Cluster
 from tidemine.kafka.sink import Outgoing, Writer
 from tidemine.kafka.state import live_records
 from tidemine.settings.kafka import RunSettings
-from tidemine.stream.lists import PORTION_RECORDS, Mirror, lists_of
+from tidemine.stream.output.lists import PORTION_RECORDS, Mirror, lists_of
 
 
 def mirror_of(

@@ -15,9 +15,9 @@ from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAs
 from kafka.errors import InconsistentGroupProtocolError
 
 from tidemine.errors import SettingsError
-from tidemine.kafka import internals
-from tidemine.kafka.failures import Interrupted
-from tidemine.kafka.options import Options
+from tidemine.kafka.client import internals
+from tidemine.kafka.client.failures import Interrupted
+from tidemine.kafka.client.options import Options
 
 _NO_GENERATION = -1
 _METADATA_SECONDS = 10

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 from kafka import KafkaProducer
 from kafka.errors import KafkaTimeoutError
 
-from tidemine.kafka import internals
-from tidemine.kafka.internals import Offsets
-from tidemine.kafka.options import Options
+from tidemine.kafka.client import internals
+from tidemine.kafka.client.internals import Offsets
+from tidemine.kafka.client.options import Options
 from tidemine.kafka.watchdog import Watchdog
 from tidemine.settings.kafka import RunSettings
 from tidemine.stream.ports import DeadLetter, Flush

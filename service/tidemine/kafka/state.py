@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pydantic import BaseModel, ValidationError
 
 from tidemine.errors import StateError
-from tidemine.kafka.cluster import EARLIEST, LATEST, Cluster
+from tidemine.kafka.client.cluster import EARLIEST, LATEST, Cluster
 from tidemine.stream.checkpoint import WAY_OUT
 
 ORIGIN_KEY = b"kafka"

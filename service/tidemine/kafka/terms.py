@@ -7,17 +7,17 @@ from collections.abc import Callable
 from threading import Event
 
 from tidemine.errors import StateError
-from tidemine.kafka.cluster import Cluster, connected
-from tidemine.kafka.failures import Interrupted
+from tidemine.kafka.client.cluster import Cluster, connected
+from tidemine.kafka.client.failures import Interrupted
+from tidemine.kafka.client.options import Options
+from tidemine.kafka.input.source import replaced
 from tidemine.kafka.lists import withdraw
-from tidemine.kafka.options import Options
 from tidemine.kafka.sink import Outgoing, Writer
-from tidemine.kafka.source import replaced
 from tidemine.kafka.state import ORIGIN_KEY, Origin, live_records, stored
 from tidemine.kafka.watchdog import Reporter
 from tidemine.settings.kafka import RunSettings
 from tidemine.stream.checkpoint import WAY_OUT
-from tidemine.stream.monitor import Status
+from tidemine.stream.committed.monitor import Status
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 2.0
 

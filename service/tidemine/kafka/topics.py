@@ -7,7 +7,7 @@ from kafka import errors
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from tidemine.errors import SettingsError
-from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.client.cluster import Cluster
 from tidemine.settings.kafka import RunSettings
 
 _ROOMY = 8 << 20

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from threading import Event
 from typing import Protocol
 
-from tidemine.kafka.failures import Interrupted
-from tidemine.kafka.internals import Waitable
-from tidemine.stream.monitor import Status
+from tidemine.kafka.client.failures import Interrupted
+from tidemine.kafka.client.internals import Waitable
+from tidemine.stream.committed.monitor import Status
 
 _GLANCE = 0.1
 _STALL = 3.0

@@ -4,9 +4,9 @@ import numpy as np
 
 from tidemine.baskets import Baskets, Ints, Longs, Words
 from tidemine.jit import in_place_kernel, routine, step, view
-from tidemine.mining.arrays import Codes
-from tidemine.mining.bits import ONE, bit, lowest_bit, popcount
-from tidemine.mining.cache import prefetch
+from tidemine.mining.primitives.arrays import Codes
+from tidemine.mining.primitives.bits import ONE, bit, lowest_bit, popcount
+from tidemine.mining.primitives.prefetch import prefetch
 from tidemine.mining.store import NO_BITMAP, Index, transaction
 
 _WORDS_A_STEP = 4

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from tidemine.baskets import Delta, Ints, Item
 from tidemine.errors import TooManyPatterns
-from tidemine.mining.arrays import Codes
+from tidemine.mining.primitives.arrays import Codes
 from tidemine.mining.table import Table
 from tidemine.settings.mining import MiningSettings
 

@@ -15,11 +15,11 @@ import numpy as np
 
 from tidemine.baskets import NO_BASKETS, NO_CHANGE, Baskets, Ints, Item, Longs
 from tidemine.jit import in_place_kernel, step
-from tidemine.mining.arrays import NO_CODES, Codes, Records, record
 from tidemine.mining.closed.engine import ClosedEngine
 from tidemine.mining.counting import occurrences, tally
 from tidemine.mining.engine import Slide
-from tidemine.mining.patterns import Patterns
+from tidemine.mining.primitives.arrays import NO_CODES, Codes, Records, record
+from tidemine.mining.results.patterns import Patterns
 from tidemine.mining.store import Index, Store
 from tidemine.mining.table import Table
 from tidemine.mining.threshold import DEFAULT_TOP, Steering

@@ -11,9 +11,9 @@ import numpy as np
 
 from tidemine.baskets import NO_CHANGE, Baskets, Bools, Delta, Ints, Longs, Words
 from tidemine.jit import in_place_kernel, step, view
-from tidemine.mining.arrays import Codes, Records, grown, record, resized
-from tidemine.mining.bits import bit
-from tidemine.mining.cache import prefetch
+from tidemine.mining.primitives.arrays import Codes, Records, grown, record, resized
+from tidemine.mining.primitives.bits import bit
+from tidemine.mining.primitives.prefetch import prefetch
 
 NO_BITMAP = 0
 """Items with no bitmap of their own all write to this one, which spares a test."""

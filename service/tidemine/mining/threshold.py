@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.baskets import Ints, Item
-from tidemine.mining.arrays import NO_CODES, Codes
 from tidemine.mining.engine import Mined, Search, Slide
-from tidemine.mining.results import has_length
+from tidemine.mining.primitives.arrays import NO_CODES, Codes
+from tidemine.mining.results.sequences import has_length
 from tidemine.mining.store import Store
 from tidemine.settings.mining import MiningSettings
 

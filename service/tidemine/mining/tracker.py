@@ -11,10 +11,10 @@ from tidemine.mining.closed.engine import ClosedEngine
 from tidemine.mining.counting import count
 from tidemine.mining.engine import Engine, Slide
 from tidemine.mining.focus import focus
-from tidemine.mining.patterns import Patterns
 from tidemine.mining.recommend.pairs import PairCounter
 from tidemine.mining.recommend.recommender import Recommender
-from tidemine.mining.snapshot import Snapshot
+from tidemine.mining.results.patterns import Patterns
+from tidemine.mining.results.snapshot import Snapshot
 from tidemine.mining.store import Store
 from tidemine.mining.table import NO_TABLE
 from tidemine.mining.threshold import Steering

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from typing_extensions import TypedDict
 
 from tidemine.baskets import Baskets, Item
-from tidemine.mining.results import Itemsets, Rules
+from tidemine.mining.results.sequences import Itemsets, Rules
 from tidemine.mining.trends.results import Trends
 
 _Items: TypeAlias = Annotated[tuple[str, ...], Field(description="Items, sorted.")]

@@ -12,7 +12,7 @@ import zstandard
 from tidemine.events.batch import Events
 
 if TYPE_CHECKING:
-    from tidemine.stream.view import View
+    from tidemine.stream.committed.view import View
 
 
 class DeadLetter(NamedTuple):

@@ -7,12 +7,12 @@ from datetime import datetime
 from tidemine.baskets import NO_CHANGE
 from tidemine.settings.job import JobSettings
 from tidemine.stream.checkpoint import Checkpoint, Published
-from tidemine.stream.encoding import encode_parts
+from tidemine.stream.committed.view import SegmentView, View
+from tidemine.stream.committed.watchlist import Watchlist
 from tidemine.stream.messages import EarlierFacts, Header, Results, WindowFacts
+from tidemine.stream.output.encoding import encode_parts
 from tidemine.stream.ports import Message, Summary, Totals
 from tidemine.stream.segment import Segment
-from tidemine.stream.view import SegmentView, View
-from tidemine.stream.watchlist import Watchlist
 from tidemine.window.segments import Change, Windows
 from tidemine.window.timeline import moment
 

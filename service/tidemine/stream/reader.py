@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from tidemine.baskets import Baskets, Bools, Ints
 from tidemine.errors import InputError
-from tidemine.mining.results import Itemsets, Rules
+from tidemine.mining.results.sequences import Itemsets, Rules
 from tidemine.mining.trends.results import Trends
 from tidemine.stream.messages import Header, Part, Results, TrendRow, Uncounted
 

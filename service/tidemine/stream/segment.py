@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tidemine.baskets import Ints, Item
-from tidemine.mining.report import Report
+from tidemine.mining.results.report import Report
 from tidemine.mining.store import Store
 from tidemine.mining.tracker import Tracker
 from tidemine.mining.trends.hindsight import Hindsight

@@ -15,7 +15,7 @@ from tidemine.stream.ports import StillClock
 from tidemine.stream.replay import CallSink, Replay
 from tidemine.window import warmup
 from tidemine.window.segments import Windows
-from tidemine.window.state import restore
+from tidemine.window.state.journal import restore
 
 _JOBS = (
     {"window": 3, "recommend": True},

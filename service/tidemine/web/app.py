@@ -10,12 +10,12 @@ from pydantic import SecretStr
 from starlette.exceptions import HTTPException
 
 from tidemine.errors import TidemineError
-from tidemine.stream.monitor import Monitor
-from tidemine.web.finding import Finder
+from tidemine.stream.committed.monitor import Monitor
 from tidemine.web.history import History
 from tidemine.web.lanes import Lanes
-from tidemine.web.operating import VERSION, OperatingRoutes
-from tidemine.web.patterns import PatternRoutes
+from tidemine.web.locating import Finder
+from tidemine.web.pattern_routes import PatternRoutes
+from tidemine.web.replica_routes import VERSION, OperatingRoutes
 from tidemine.web.replies import explain
 
 STATIC = Path(__file__).parent / "static"

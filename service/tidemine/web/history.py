@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tidemine.mining.results import Itemsets
-from tidemine.stream.holdings import Holdings
-from tidemine.web.finding import Found
+from tidemine.mining.results.sequences import Itemsets
+from tidemine.stream.committed.holdings import Holdings
+from tidemine.web.locating import Found
 from tidemine.web.replies import Json
 
 SAMPLE_SECONDS = 1.0

@@ -7,15 +7,15 @@ import numpy as np
 from fastapi import HTTPException
 
 from tidemine.baskets import Bools, Floats, Longs
-from tidemine.mining.results import Itemsets, Rules
+from tidemine.mining.results.sequences import Itemsets, Rules
 from tidemine.mining.trends.results import Trends
 from tidemine.settings.constraints import Constraints
 from tidemine.settings.mining import needs_subsets, share
 from tidemine.settings.validation import validated
-from tidemine.stream.encoding import columns_of
+from tidemine.stream.committed.view import View
+from tidemine.stream.output.encoding import columns_of
 from tidemine.stream.segment import Census
-from tidemine.stream.view import View
-from tidemine.web.finding import Found
+from tidemine.web.locating import Found
 from tidemine.web.queries import Filter, ItemsetQuery, Paged, Raised, RuleQuery, Search, TrendQuery
 from tidemine.web.replies import Json
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 from fastapi import HTTPException
 
-from tidemine.mining.snapshot import Snapshot
-from tidemine.web.finding import Found
+from tidemine.mining.results.snapshot import Snapshot
 from tidemine.web.lanes import Lane
+from tidemine.web.locating import Found
 from tidemine.web.queries import Cart
 from tidemine.web.replies import Json
 

@@ -7,9 +7,9 @@ import numpy as np
 from fastapi import HTTPException
 
 from tidemine.baskets import Ints, Longs
-from tidemine.mining.results import Itemsets, is_among
-from tidemine.web.finding import Found
+from tidemine.mining.results.sequences import Itemsets, is_among
 from tidemine.web.listing import least_count, require_closed, require_room, rows_of
+from tidemine.web.locating import Found
 from tidemine.web.queries import GraphQuery, LatticeQuery
 from tidemine.web.replies import Json
 

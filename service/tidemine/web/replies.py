@@ -8,8 +8,8 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from tidemine.stream.desk import Unavailable
-from tidemine.stream.rows import escape_controls
+from tidemine.stream.committed.desk import Unavailable
+from tidemine.stream.output.rows import escape_controls
 from tidemine.web.schema import Problem
 
 Json: TypeAlias = dict[str, Any]

@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict
 
 from tidemine.settings.mining import ItemsetKind, RuleKind
 from tidemine.settings.recommend import Ranking
+from tidemine.stream.committed.monitor import Status
 from tidemine.stream.messages import EarlierFacts, ItemsetRow, RuleRow, TrendRow
-from tidemine.stream.monitor import Status
 
 
 class Shape(BaseModel):

@@ -14,7 +14,7 @@ from pydantic import SecretStr
 
 from tidemine.errors import SettingsError
 from tidemine.settings.http import host_and_port
-from tidemine.stream.monitor import Monitor
+from tidemine.stream.committed.monitor import Monitor
 from tidemine.web.app import create_app
 from tidemine.web.connections import bounded_protocol
 from tidemine.web.guard import MOST_QUERY_BYTES, Guard

@@ -17,7 +17,7 @@ from numba.extending import intrinsic
 from tidemine.baskets import Bytes
 from tidemine.errors import TidemineError
 from tidemine.jit import step
-from tidemine.mining.cache import prefetch_address
+from tidemine.mining.primitives.prefetch import prefetch_address
 
 if sysconfig.get_config_var("Py_GIL_DISABLED"):
     # Only the GIL keeps another thread from freeing what a kernel has borrowed.

@@ -7,8 +7,8 @@ import numpy as np
 
 from tidemine.baskets import Item, Longs
 from tidemine.events.codes import pick
-from tidemine.mining.ordering import Alphabet
-from tidemine.mining.results import Itemset
+from tidemine.mining.results.ordering import Alphabet
+from tidemine.mining.results.sequences import Itemset
 from tidemine.window.layout import KEY, SERIAL
 from tidemine.window.window import Window
 

@@ -5,7 +5,7 @@ from numpy import uint64
 
 from tidemine.baskets import Bytes, Ints, Item, Longs
 from tidemine.jit import object_kernel
-from tidemine.mining.cache import prefetch_address
+from tidemine.mining.primitives.prefetch import prefetch_address
 from tidemine.window import cpython
 
 _AHEAD = 16

@@ -26,7 +26,7 @@ from tidemine.events.hashing import (
     text_key,
 )
 from tidemine.jit import in_place_kernel, object_kernel, routine, step
-from tidemine.mining.cache import prefetch_address
+from tidemine.mining.primitives.prefetch import prefetch_address
 from tidemine.window import cpython
 from tidemine.window.cpython import INT, LIST, NONE, STR, TUPLE, type_of
 

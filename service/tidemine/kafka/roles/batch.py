@@ -18,7 +18,7 @@ from tidemine.events.batch import EVERY_SEGMENT, NO_EVENTS, UNTIMED, Events, Lab
 from tidemine.settings.events import EventSettings
 from tidemine.stream.ports import DeadLetter
 from tidemine.window.layout import FOREVER
-from tidemine.window.state_format import Column, pack, pack_steps, unpack, unpack_steps
+from tidemine.window.state.encoding import Column, pack, pack_steps, unpack, unpack_steps
 
 FORMAT = 1
 EVENT, LETTER, TICK = range(3)

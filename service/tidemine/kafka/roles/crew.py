@@ -9,16 +9,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from threading import Event, Thread
 
-from tidemine.kafka.cluster import Cluster
-from tidemine.kafka.failures import Interrupted, explained
-from tidemine.kafka.options import Options
+from tidemine.kafka.client.cluster import Cluster
+from tidemine.kafka.client.failures import Interrupted, explained
+from tidemine.kafka.client.options import Options
 from tidemine.kafka.ownership import Membership, member
 from tidemine.kafka.roles.directory import Note, Owners, notes_of
 from tidemine.kafka.roles.layout import Layout, LayoutWatch
 from tidemine.kafka.terms import Terms
 from tidemine.kafka.watchdog import Watchdog
 from tidemine.settings.kafka import RunSettings
-from tidemine.stream.monitor import Monitor, Status
+from tidemine.stream.committed.monitor import Monitor, Status
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ import numpy as np
 from tidemine.baskets import NO_BASKETS
 from tidemine.events import decoder
 from tidemine.events.batch import EVERY_SEGMENT, UNTIMED, used_only
-from tidemine.kafka.backlog import dead_letter
-from tidemine.kafka.batches import Run, joined
-from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.client.cluster import Cluster
+from tidemine.kafka.client.record_batches import Run, joined
+from tidemine.kafka.input.backlog import dead_letter
+from tidemine.kafka.input.source import first_kept
 from tidemine.kafka.roles.batch import EVENT, LETTER, TICK, Batch, Label, encode
 from tidemine.kafka.roles.layout import FIRST, Layout, partition_of
-from tidemine.kafka.source import first_kept
 from tidemine.settings.kafka import RunSettings
 from tidemine.window.layout import FOREVER
 

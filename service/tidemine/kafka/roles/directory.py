@@ -7,8 +7,8 @@ from ipaddress import ip_address
 
 import msgspec
 
-from tidemine.kafka.cluster import Cluster
-from tidemine.kafka.internals import Offsets
+from tidemine.kafka.client.cluster import Cluster
+from tidemine.kafka.client.internals import Offsets
 from tidemine.kafka.roles.layout import partition_of
 from tidemine.settings.http import host_and_port
 from tidemine.settings.kafka import JobTopics, RunSettings

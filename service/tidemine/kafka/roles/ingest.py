@@ -6,13 +6,13 @@ owner at once ends a transaction that a frozen one left open, which would hold e
 """
 
 from tidemine.kafka import topics
-from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.client.cluster import Cluster
 from tidemine.kafka.roles.crew import Crew, Seat
 from tidemine.kafka.roles.cutting import Cut, Cutter, encoded
 from tidemine.kafka.roles.directory import Note
 from tidemine.kafka.roles.layout import Layout, gone
 from tidemine.kafka.sink import Outgoing, Writer, writing
-from tidemine.stream.monitor import Status
+from tidemine.stream.committed.monitor import Status
 
 _WAITS = 0.02, 0.25
 """The least and most time for which records gather: a quarter of a flush, between these."""

@@ -13,9 +13,9 @@ from zlib import crc32
 import msgspec
 
 from tidemine.errors import SettingsError, StateError
-from tidemine.kafka.cluster import EARLIEST, LATEST, Cluster
-from tidemine.kafka.failures import Interrupted
-from tidemine.kafka.source import replaced
+from tidemine.kafka.client.cluster import EARLIEST, LATEST, Cluster
+from tidemine.kafka.client.failures import Interrupted
+from tidemine.kafka.input.source import replaced
 from tidemine.settings.job import JobSettings
 from tidemine.settings.kafka import JobTopics, RunSettings
 from tidemine.settings.sources import flag

@@ -4,7 +4,7 @@ from threading import Event
 
 from tidemine.errors import SettingsError
 from tidemine.kafka import topics
-from tidemine.kafka.cluster import Cluster
+from tidemine.kafka.client.cluster import Cluster
 from tidemine.kafka.roles.crew import Crew, Seat
 from tidemine.kafka.roles.directory import Note
 from tidemine.kafka.roles.layout import FIRST, Layout, fingerprint, gone
@@ -12,9 +12,9 @@ from tidemine.kafka.roles.moving import lay_out
 from tidemine.kafka.roles.share import Share
 from tidemine.kafka.sink import writing
 from tidemine.settings.kafka import RunSettings
+from tidemine.stream.committed.monitor import Monitor, Status
 from tidemine.stream.job import Job
 from tidemine.stream.loop import run_loop
-from tidemine.stream.monitor import Monitor, Status
 from tidemine.stream.ports import Flush, SystemClock
 
 

@@ -11,8 +11,9 @@ from uuid import uuid4
 
 import msgspec
 
-from tidemine.kafka.cluster import LATEST, Cluster
-from tidemine.kafka.failures import Interrupted
+from tidemine.kafka.client.cluster import LATEST, Cluster
+from tidemine.kafka.client.failures import Interrupted
+from tidemine.kafka.input.source import starting_offsets
 from tidemine.kafka.roles.directory import Note
 from tidemine.kafka.roles.layout import (
     BOOKMARK_KEY,
@@ -26,7 +27,6 @@ from tidemine.kafka.roles.layout import (
 )
 from tidemine.kafka.roles.share import Share, stored_share
 from tidemine.kafka.sink import Outgoing, Writer, writing
-from tidemine.kafka.source import starting_offsets
 from tidemine.kafka.state import live_records
 from tidemine.kafka.terms import inherit
 from tidemine.kafka.watchdog import Watchdog
@@ -34,7 +34,7 @@ from tidemine.settings.kafka import JobTopics, RunSettings
 from tidemine.stream.checkpoint import Checkpoint, describe, window_options
 from tidemine.stream.loop import run_loop
 from tidemine.stream.ports import SystemClock
-from tidemine.window.state import regroup, restore
+from tidemine.window.state.journal import regroup, restore
 
 log = logging.getLogger(__name__)
 

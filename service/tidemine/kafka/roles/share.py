@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 import msgspec
 
 from tidemine.errors import StateError
-from tidemine.kafka.cluster import Cluster
-from tidemine.kafka.internals import Offsets
+from tidemine.kafka.client.cluster import Cluster
+from tidemine.kafka.client.internals import Offsets
 from tidemine.kafka.lists import mirror_of
 from tidemine.kafka.roles.directory import Note
 from tidemine.kafka.roles.layout import BOOKMARK_KEY, FIRST, Bookmark, Layout, parse, partition_of

@@ -17,14 +17,14 @@ import numpy as np
 from tidemine.baskets import Longs
 from tidemine.errors import InputError
 from tidemine.events.batch import UNTIMED, concat
-from tidemine.kafka.backlog import REJECTED, SKIPPED, dead_letter
-from tidemine.kafka.batches import Run
-from tidemine.kafka.cluster import EARLIEST, LATEST, Cluster
-from tidemine.kafka.merge import Lane, release
+from tidemine.kafka.client.cluster import EARLIEST, LATEST, Cluster
+from tidemine.kafka.client.record_batches import Run
+from tidemine.kafka.input.backlog import REJECTED, SKIPPED, dead_letter
+from tidemine.kafka.input.merge import Lane, release
+from tidemine.kafka.input.source import MergingSource
 from tidemine.kafka.roles.batch import EVENT, LETTER, Batch, decode, label_of
 from tidemine.kafka.roles.cutting import Cutter
 from tidemine.kafka.roles.layout import Bookmark, Layout
-from tidemine.kafka.source import MergingSource
 from tidemine.kafka.watchdog import Watchdog
 from tidemine.settings.kafka import RunSettings
 from tidemine.stream.ports import DeadLetter, Intake

@@ -3,8 +3,6 @@
 import numpy as np
 
 from tidemine.jit import in_place_kernel, step
-from tidemine.mining.arrays import Codes
-from tidemine.mining.bits import popcount
 from tidemine.mining.closed.tree import (
     DONE,
     NO_ROOM,
@@ -18,7 +16,9 @@ from tidemine.mining.closed.tree import (
     set_cell,
     widen,
 )
-from tidemine.mining.lanes import (
+from tidemine.mining.primitives.arrays import Codes
+from tidemine.mining.primitives.bits import popcount
+from tidemine.mining.primitives.lanes import (
     EVERY_LANE,
     LANES,
     load,
@@ -27,7 +27,7 @@ from tidemine.mining.lanes import (
     where_at_least,
     where_equal,
 )
-from tidemine.mining.sorting import sort
+from tidemine.mining.primitives.sorting import sort
 from tidemine.mining.store import Index, transaction
 
 _ANCHOR_CELLS = 7 * LANES

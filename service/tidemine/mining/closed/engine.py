@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from tidemine.baskets import Ints, Item
-from tidemine.mining.arrays import NO_CODES, Codes
 from tidemine.mining.closed.growth import GrowingTree
+from tidemine.mining.primitives.arrays import NO_CODES, Codes
 from tidemine.mining.store import Store
 from tidemine.mining.table import NO_TABLE, Table
 

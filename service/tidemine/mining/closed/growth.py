@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.baskets import Baskets, Ints, Item
-from tidemine.mining.arrays import Codes, Records
 from tidemine.mining.closed.changes import deal
 from tidemine.mining.closed.pairs import find_partners
 from tidemine.mining.closed.search import search
 from tidemine.mining.closed.sketch import Sketch
 from tidemine.mining.closed.tree import DONE, NO_ROOM, SIZES, make_room, plant
+from tidemine.mining.primitives.arrays import Codes, Records
 from tidemine.mining.store import Index, Store
 from tidemine.mining.table import Table
 

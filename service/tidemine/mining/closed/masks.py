@@ -8,7 +8,6 @@ node's transactions, which give new rows and cells outright.
 
 from tidemine.baskets import Ints
 from tidemine.jit import step
-from tidemine.mining.arrays import Codes
 from tidemine.mining.closed.tree import (
     CROSSED,
     RESHAPED,
@@ -19,7 +18,8 @@ from tidemine.mining.closed.tree import (
     row_of,
     sources_of,
 )
-from tidemine.mining.lanes import (
+from tidemine.mining.primitives.arrays import Codes
+from tidemine.mining.primitives.lanes import (
     LANES,
     below,
     both,

@@ -1,7 +1,6 @@
 """What happens to one node once its counts are known: it is published, extended or retired."""
 
 from tidemine.jit import step
-from tidemine.mining.bits import lowest_bit
 from tidemine.mining.closed.tree import (
     EARLIER,
     NONE,
@@ -16,7 +15,8 @@ from tidemine.mining.closed.tree import (
     sources_of,
     widen,
 )
-from tidemine.mining.lanes import LANES, below, load, where_at_least, where_equal
+from tidemine.mining.primitives.bits import lowest_bit
+from tidemine.mining.primitives.lanes import LANES, below, load, where_at_least, where_equal
 
 
 @step

@@ -18,7 +18,6 @@ from typing import Any
 
 from tidemine.baskets import Ints
 from tidemine.jit import in_place_kernel, step
-from tidemine.mining.cache import prefetch
 from tidemine.mining.closed.changes import next_due
 from tidemine.mining.closed.tree import (
     DONE,
@@ -38,7 +37,8 @@ from tidemine.mining.closed.tree import (
     widen,
 )
 from tidemine.mining.counting import companions, is_dense, occurrences, tally
-from tidemine.mining.lanes import LANES
+from tidemine.mining.primitives.lanes import LANES
+from tidemine.mining.primitives.prefetch import prefetch
 from tidemine.mining.store import NO_BITMAP, Index
 
 

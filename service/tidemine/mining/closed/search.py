@@ -30,7 +30,7 @@ from tidemine.mining.closed.tree import (
     row_of,
 )
 from tidemine.mining.counting import tally
-from tidemine.mining.lanes import LANES
+from tidemine.mining.primitives.lanes import LANES
 from tidemine.mining.store import Index
 
 

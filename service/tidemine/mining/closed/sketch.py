@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tidemine.baskets import Ints
-from tidemine.mining.arrays import Codes
+from tidemine.mining.primitives.arrays import Codes
 from tidemine.mining.store import Store
 
 _MOST_COUNTERS = 1 << 25

@@ -3,8 +3,6 @@
 from typing import Any
 
 from tidemine.jit import step
-from tidemine.mining.bits import lowest_bit
-from tidemine.mining.cache import prefetch
 from tidemine.mining.closed.masks import fold
 from tidemine.mining.closed.tree import (
     EARLIER,
@@ -18,7 +16,9 @@ from tidemine.mining.closed.tree import (
     count_of,
     padded,
 )
-from tidemine.mining.lanes import EVERY_LANE, LANES, load, where_equal
+from tidemine.mining.primitives.bits import lowest_bit
+from tidemine.mining.primitives.lanes import EVERY_LANE, LANES, load, where_equal
+from tidemine.mining.primitives.prefetch import prefetch
 
 _CELLS_AHEAD = 160
 """So much of a row is asked for before it is read. The processor foresees the rest."""

@@ -22,9 +22,9 @@ import numpy as np
 
 from tidemine.baskets import Bools, Ints, Longs
 from tidemine.jit import step, view
-from tidemine.mining.arrays import Codes, Records, grown, record
-from tidemine.mining.cache import prefetch
-from tidemine.mining.lanes import LANES, load, spread, store
+from tidemine.mining.primitives.arrays import Codes, Records, grown, record
+from tidemine.mining.primitives.lanes import LANES, load, spread, store
+from tidemine.mining.primitives.prefetch import prefetch
 
 NONE = -1
 EARLIER = -2

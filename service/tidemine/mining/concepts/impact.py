@@ -9,11 +9,11 @@ from tidemine.baskets import NO_CHANGE, Baskets, Bools, Ints, Longs
 from tidemine.jit import in_place_kernel
 from tidemine.mining.counting import occurrences
 from tidemine.mining.lazy import lazy
-from tidemine.mining.lookup import ABSENT, match
-from tidemine.mining.ordering import Names, Spelling
-from tidemine.mining.patterns import Patterns
-from tidemine.mining.results import Itemsets, Rules
-from tidemine.mining.snapshot import Snapshot
+from tidemine.mining.primitives.lookup import ABSENT, match
+from tidemine.mining.results.ordering import Names, Spelling
+from tidemine.mining.results.patterns import Patterns
+from tidemine.mining.results.sequences import Itemsets, Rules
+from tidemine.mining.results.snapshot import Snapshot
 from tidemine.mining.store import Index, Store, transaction
 from tidemine.mining.table import Table
 from tidemine.mining.tracker import Tracker

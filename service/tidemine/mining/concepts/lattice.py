@@ -9,11 +9,11 @@ from tidemine.baskets import Baskets, Item, Longs
 from tidemine.errors import InputError, SettingsError
 from tidemine.mining.concepts.order import Order, order_of
 from tidemine.mining.lazy import lazy
-from tidemine.mining.results import Itemset, Itemsets
+from tidemine.mining.results.sequences import Itemset, Itemsets
 from tidemine.names import clean
 
 if TYPE_CHECKING:
-    from tidemine.mining.snapshot import Snapshot
+    from tidemine.mining.results.snapshot import Snapshot
 
 _NO_ROWS = np.zeros(0, np.int64)
 

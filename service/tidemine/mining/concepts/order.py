@@ -10,9 +10,9 @@ import numpy as np
 
 from tidemine.baskets import Baskets, Bools, Ints, Longs, Words
 from tidemine.jit import in_place_kernel, step, view
-from tidemine.mining.arrays import Records, grown, record
-from tidemine.mining.bits import bit
-from tidemine.mining.holders import Holders, holders_among, is_subset, rarest, signature
+from tidemine.mining.primitives.arrays import Records, grown, record
+from tidemine.mining.primitives.bits import bit
+from tidemine.mining.rules.holders import Holders, holders_among, is_subset, rarest, signature
 
 _ARRIVAL = record("origin row count")
 """For an item: adding it to the itemset `origin - 1` leads to this row, which has this count."""

@@ -6,14 +6,14 @@ import numpy as np
 
 from tidemine.baskets import Baskets, Ints, Item
 from tidemine.errors import TooManyPatterns
-from tidemine.mining.arrays import NO_CODES, Codes
 from tidemine.mining.engine import Mined, Slide
 from tidemine.mining.focus import holding_slots
 from tidemine.mining.lattice.family import empty_family
 from tidemine.mining.lattice.shelf import Shelf
 from tidemine.mining.lattice.tasks import empty_walk
 from tidemine.mining.lattice.walk import follow
-from tidemine.mining.lookup import ABSENT
+from tidemine.mining.primitives.arrays import NO_CODES, Codes
+from tidemine.mining.primitives.lookup import ABSENT
 from tidemine.mining.store import Store
 from tidemine.mining.table import NO_TABLE, Table
 from tidemine.mining.threshold import Steering

@@ -9,8 +9,8 @@ import numpy as np
 
 from tidemine.baskets import Baskets, Ints, Longs
 from tidemine.jit import routine, step
-from tidemine.mining.arrays import Records, grown, record, resized
-from tidemine.mining.lookup import ABSENT, Lookup, enter, list_hash, lookup_of
+from tidemine.mining.primitives.arrays import Records, grown, record, resized
+from tidemine.mining.primitives.lookup import ABSENT, Lookup, enter, list_hash, lookup_of
 
 _ROW = record("count extension witness rival shelved", np.int32)
 """`extension` is the count of the commonest proper superset. In a row that many transactions hold,

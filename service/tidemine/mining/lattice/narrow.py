@@ -6,9 +6,9 @@ import numpy as np
 
 from tidemine.baskets import Ints, Words
 from tidemine.jit import routine, step
-from tidemine.mining.arrays import Codes, Records, grown, record
-from tidemine.mining.bits import ONE, bit, lowest_bit, popcount
 from tidemine.mining.lattice.family import Family, has_room, row_of, settle
+from tidemine.mining.primitives.arrays import Codes, Records, grown, record
+from tidemine.mining.primitives.bits import ONE, bit, lowest_bit, popcount
 from tidemine.mining.store import Index, transaction
 
 WIDTH = 64

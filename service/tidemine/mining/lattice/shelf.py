@@ -11,10 +11,10 @@ import numpy as np
 
 from tidemine.baskets import Baskets, Ints, Item, Longs
 from tidemine.jit import in_place_kernel, step
-from tidemine.mining.arrays import Records, grown, record, resized
 from tidemine.mining.lattice.family import Family
 from tidemine.mining.lazy import lazy
-from tidemine.mining.lookup import ABSENT
+from tidemine.mining.primitives.arrays import Records, grown, record, resized
+from tidemine.mining.primitives.lookup import ABSENT
 from tidemine.mining.store import Index
 from tidemine.mining.table import Table
 

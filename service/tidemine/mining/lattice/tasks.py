@@ -6,8 +6,8 @@ import numpy as np
 
 from tidemine.baskets import Ints
 from tidemine.jit import routine, step
-from tidemine.mining.arrays import NO_CODES, Codes, Records, grown, record
 from tidemine.mining.lattice.narrow import Narrow, empty_narrow, rank
+from tidemine.mining.primitives.arrays import NO_CODES, Codes, Records, grown, record
 from tidemine.mining.store import Index, transaction
 
 _TASK = record("item length start stop parent")

@@ -8,13 +8,13 @@ among the window's transactions and those just removed. Each is met once, howeve
 import numpy as np
 
 from tidemine.jit import in_place_kernel, routine, step
-from tidemine.mining.arrays import Codes
-from tidemine.mining.bits import popcount
 from tidemine.mining.counting import occurrences
 from tidemine.mining.lattice.family import Family, has_room, row_of, settle
 from tidemine.mining.lattice.narrow import WIDTH, descend, rank, spread
 from tidemine.mining.lattice.tasks import Walk, branch, can_branch, clear, note_twins, tally_changed
-from tidemine.mining.lookup import ABSENT
+from tidemine.mining.primitives.arrays import Codes
+from tidemine.mining.primitives.bits import popcount
+from tidemine.mining.primitives.lookup import ABSENT
 from tidemine.mining.store import Index, transaction
 
 _STARTING, _WALKING = range(2)

@@ -8,8 +8,6 @@ unless a known one holds it. Each level lists the known ones that hold its items
 import numpy as np
 
 from tidemine.jit import in_place_kernel, routine, step
-from tidemine.mining.arrays import Records
-from tidemine.mining.bits import bit
 from tidemine.mining.maximal.candidates import combine, lay_out, plan_window
 from tidemine.mining.maximal.partners import find_partners
 from tidemine.mining.maximal.parts import (
@@ -24,6 +22,8 @@ from tidemine.mining.maximal.parts import (
     Retained,
     Space,
 )
+from tidemine.mining.primitives.arrays import Records
+from tidemine.mining.primitives.bits import bit
 from tidemine.mining.store import Index
 
 _COVERED = -1

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.baskets import Baskets, Ints, Item
-from tidemine.mining.arrays import NO_CODES, Codes, grown
 from tidemine.mining.engine import Slide
 from tidemine.mining.maximal.backtracking import search
 from tidemine.mining.maximal.partners import deal
@@ -24,6 +23,7 @@ from tidemine.mining.maximal.parts import (
     new_space,
     with_room,
 )
+from tidemine.mining.primitives.arrays import NO_CODES, Codes, grown
 from tidemine.mining.store import Store
 from tidemine.mining.table import Table
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from tidemine.baskets import Words
 from tidemine.jit import routine, step
-from tidemine.mining.arrays import Codes, Records
-from tidemine.mining.bits import ONE, bit, popcount
 from tidemine.mining.counting import fetch_ahead, occurrences
 from tidemine.mining.maximal.parts import BY_COUNT, BY_LIFT, NO_ROW, ROOT, Items, Retained, Space
+from tidemine.mining.primitives.arrays import Codes, Records
+from tidemine.mining.primitives.bits import ONE, bit, popcount
 from tidemine.mining.store import NO_BITMAP, Index, transaction
 
 _WORDS_A_TRANSACTION = 128

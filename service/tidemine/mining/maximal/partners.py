@@ -6,9 +6,9 @@ pairs and one ceiling for the rest, and is read from the window again only when 
 
 from tidemine.baskets import Ints, Longs
 from tidemine.jit import in_place_kernel, routine, step
-from tidemine.mining.arrays import Codes, Records
 from tidemine.mining.counting import fetch_ahead, occurrences, tally
 from tidemine.mining.maximal.parts import ROOT, Changes, Items, Retained
+from tidemine.mining.primitives.arrays import Codes, Records
 from tidemine.mining.store import Index, transaction
 
 _REMOVAL = 1 << 32

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidemine.baskets import Ints, Longs, Words
-from tidemine.mining.arrays import Codes, Records, grown, record
+from tidemine.mining.primitives.arrays import Codes, Records, grown, record
 
 DONE, NO_ROOM, TOO_MANY = range(3)
 BY_COUNT, BY_LIFT, BY_ITEM = range(3)

@@ -11,12 +11,12 @@ import numpy as np
 
 from tidemine.baskets import Baskets, Bools, Delta, Floats, Ints, Item, Longs
 from tidemine.jit import in_place_kernel, step
-from tidemine.mining.arrays import grown
 from tidemine.mining.counting import count
-from tidemine.mining.family import EMPTY, Family, enlarged, items_of, new_family
-from tidemine.mining.keeper import insert
-from tidemine.mining.lookup import ABSENT
 from tidemine.mining.maximal.border import Found
+from tidemine.mining.primitives.arrays import grown
+from tidemine.mining.primitives.lookup import ABSENT
+from tidemine.mining.rules.family import EMPTY, Family, enlarged, items_of, new_family
+from tidemine.mining.rules.keeper import insert
 from tidemine.mining.store import Store
 from tidemine.mining.table import Table
 from tidemine.mining.trends.shifting import UNKNOWN, shift

@@ -7,7 +7,7 @@ import numpy as np
 
 from tidemine.baskets import Ints, Longs, Words
 from tidemine.jit import routine, step
-from tidemine.mining.arrays import Records
+from tidemine.mining.primitives.arrays import Records
 from tidemine.mining.recommend.rows import COUNT, wide
 
 PICK = np.dtype(

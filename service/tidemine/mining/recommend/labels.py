@@ -6,7 +6,7 @@ from zlib import crc32
 import numpy as np
 
 from tidemine.baskets import Ints, Item, Longs
-from tidemine.mining.arrays import grown
+from tidemine.mining.primitives.arrays import grown
 
 _FEW = 64
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tidemine.baskets import NO_CHANGE, Baskets, Delta, Ints, Item, Longs
-from tidemine.mining.arrays import Records, resized
 from tidemine.mining.lazy import lazy
+from tidemine.mining.primitives.arrays import Records, resized
 from tidemine.mining.recommend import rows
 from tidemine.mining.recommend.labels import Labels
 from tidemine.mining.recommend.long_baskets import LongBaskets

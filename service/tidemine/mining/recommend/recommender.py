@@ -9,8 +9,8 @@ import numpy as np
 
 from tidemine.baskets import NO_BASKETS, Baskets, Ints, Item
 from tidemine.errors import InputError, SettingsError
-from tidemine.mining.arrays import Records
 from tidemine.mining.lazy import lazy
+from tidemine.mining.primitives.arrays import Records
 from tidemine.mining.recommend.best import NO_ITEM, PICK, Counts, Query
 from tidemine.mining.recommend.pairs import Pairs
 from tidemine.mining.recommend.postings import NO_POSTINGS, Postings, post

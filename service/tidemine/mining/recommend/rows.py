@@ -13,7 +13,7 @@ import numpy as np
 
 from tidemine.baskets import Ints, Longs
 from tidemine.jit import in_place_kernel, routine, step
-from tidemine.mining.arrays import Records, record
+from tidemine.mining.primitives.arrays import Records, record
 
 NO_ROW = -1
 INCOMPLETE = -2

@@ -10,8 +10,8 @@ import numpy as np
 
 from tidemine.baskets import Ints, Longs
 from tidemine.jit import in_place_kernel, routine, step
-from tidemine.mining.arrays import Records
-from tidemine.mining.bits import popcount
+from tidemine.mining.primitives.arrays import Records
+from tidemine.mining.primitives.bits import popcount
 from tidemine.mining.recommend.best import (
     BARRED,
     NO_ITEM,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tidemine.baskets import Floats, Ints
-from tidemine.mining.arrays import Codes, grown
+from tidemine.mining.primitives.arrays import Codes, grown
 from tidemine.mining.shards.shard import Outcome
 
 _HEAVY_A_SHARD = 32

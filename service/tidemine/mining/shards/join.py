@@ -7,7 +7,7 @@ import numpy as np
 
 from tidemine.baskets import Baskets, Ints, Item, Longs
 from tidemine.jit import in_place_kernel
-from tidemine.mining.arrays import A, Codes, grown, resized
+from tidemine.mining.primitives.arrays import A, Codes, grown, resized
 from tidemine.mining.shards.shard import Rows
 from tidemine.mining.shards.threads import Threads
 from tidemine.mining.store import Store

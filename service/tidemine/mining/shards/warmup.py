@@ -3,8 +3,8 @@
 import numpy as np
 
 from tidemine.baskets import Baskets
-from tidemine.mining.arrays import NO_CODES
 from tidemine.mining.closed.growth import WHOLE
+from tidemine.mining.primitives.arrays import NO_CODES
 from tidemine.mining.shards.balance import Ledger
 from tidemine.mining.shards.forest import Forest
 from tidemine.mining.shards.join import Join

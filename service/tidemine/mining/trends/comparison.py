@@ -9,10 +9,10 @@ import numpy as np
 from tidemine.baskets import NO_CHANGE, Baskets, Delta, Ints, Item, Longs
 from tidemine.errors import TooManyPatterns
 from tidemine.mining.counting import count
-from tidemine.mining.lookup import match
-from tidemine.mining.ordering import Alphabet, row_order
-from tidemine.mining.patterns import Patterns
-from tidemine.mining.snapshot import Snapshot
+from tidemine.mining.primitives.lookup import match
+from tidemine.mining.results.ordering import Alphabet, row_order
+from tidemine.mining.results.patterns import Patterns
+from tidemine.mining.results.snapshot import Snapshot
 from tidemine.mining.store import Store
 from tidemine.mining.tracker import Tracker
 from tidemine.mining.trends.results import Trends, z_scores

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from tidemine.baskets import Delta, Item
-from tidemine.mining.snapshot import Snapshot
+from tidemine.mining.results.snapshot import Snapshot
 from tidemine.mining.tracker import Tracker
 from tidemine.settings.mining import MiningSettings
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidemine.baskets import Baskets, Floats, Ints, Item, Longs
-from tidemine.mining.results import Rows
+from tidemine.mining.results.sequences import Rows
 
 
 class Trend(NamedTuple):

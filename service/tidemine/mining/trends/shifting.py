@@ -8,7 +8,16 @@ import numpy as np
 
 from tidemine.baskets import Baskets, Delta, Ints, Longs
 from tidemine.jit import in_place_kernel, step
-from tidemine.mining.lanes import LANES, both, load, minus, plus, popcounts, spread, store
+from tidemine.mining.primitives.lanes import (
+    LANES,
+    both,
+    load,
+    minus,
+    plus,
+    popcounts,
+    spread,
+    store,
+)
 
 UNKNOWN = -1
 """The count of an itemset that is not being followed."""

@@ -8,8 +8,8 @@ import numpy as np
 
 from tidemine.baskets import Ints, Longs, Words
 from tidemine.jit import in_place_kernel, routine, step
-from tidemine.mining.bits import bit
-from tidemine.mining.measures import fisher
+from tidemine.mining.primitives.bits import bit
+from tidemine.mining.rules.measures import fisher
 from tidemine.mining.trends.results import Trends
 
 _REACH = 2000

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tidemine.baskets import NO_CHANGE, Baskets, Delta, Ints, Item, Longs
-from tidemine.mining.patterns import Patterns
-from tidemine.mining.results import Itemsets, Rows, Rules
-from tidemine.mining.snapshot import Snapshot
+from tidemine.mining.results.patterns import Patterns
+from tidemine.mining.results.sequences import Itemsets, Rows, Rules
+from tidemine.mining.results.snapshot import Snapshot
 from tidemine.mining.trends.shifting import UNKNOWN, shift
 
 _ROUNDING = 1e-12

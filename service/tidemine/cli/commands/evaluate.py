@@ -1,0 +1,47 @@
+"""`tidemine evaluate`."""
+
+from importlib.util import find_spec
+
+import click
+
+from tidemine.cli.options import with_settings
+from tidemine.errors import SettingsError
+from tidemine.settings.evaluate import EvaluateSettings
+from tidemine.settings.job import FlushSettings
+
+_UNUSED = (
+    *("name", "segment_field", "max_segments", *FlushSettings.model_fields),
+    *("recommend", "rules", "min_confidence", "min_lift", "max_rules", "max_p_value"),
+    *("containing", "antecedent", "consequent", "min_length", "max_length"),
+    *("compare", "significance", "max_trends"),
+)
+
+
+@click.command()
+@click.argument("file")
+@with_settings(EvaluateSettings, without=_UNUSED)
+def evaluate(file: str, settings: EvaluateSettings) -> None:
+    """Measure recommendations on a file, for each --window.
+
+    The baskets are replayed in order. One item of each is hidden, and is to be recommended for the
+    rest from earlier baskets alone. The baselines are pair counts alone, and the commonest items.
+    """
+    if settings.plot and not find_spec("matplotlib"):
+        raise SettingsError("--plot needs matplotlib: run pip install '.[plot]' in the checkout")
+    for window in settings.window:
+        settings.job(window).require_times()
+
+    from tidemine.cli.compiling import announcing_compilation
+    from tidemine.cli.display.scorecard import draw, print_scores
+    from tidemine.cli.files.reading import file_events, progress_bar
+    from tidemine.evaluation import history, scores
+
+    whole = settings.job(None)
+    with announcing_compilation():
+        with file_events(file, whole) as batches:
+            baskets = history.finished(batches, whole)
+        with progress_bar(of_bytes=False) as advance:
+            found = list(scores.evaluate(baskets, settings, advance))
+    print_scores(found, settings)
+    if settings.plot:
+        draw(found, settings.k, settings.plot)

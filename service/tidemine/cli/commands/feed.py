@@ -1,0 +1,44 @@
+"""`tidemine feed`."""
+
+import logging
+
+import click
+
+from tidemine.cli.options import with_settings
+from tidemine.settings.kafka import FeedSettings
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("file")
+@with_settings(FeedSettings)
+def feed(file: str, settings: FeedSettings) -> None:
+    """Send a file, or standard input as -, to a topic as JSON events.
+
+    FILE is anything that `tidemine mine` reads. A basket becomes {"items": [...]}, and a row of a
+    table becomes an object with all of its columns.
+    """
+    from tidemine.cli.files.reading import progress_bar
+    from tidemine.events.feed import open_records
+    from tidemine.kafka.client.cluster import connected
+    from tidemine.kafka.client.options import Options
+    from tidemine.kafka.tools.feeding import feeding
+
+    with (
+        open_records(file, settings, settings, settings.key_field) as reader,
+        connected(Options(settings)) as cluster,
+        feeding(cluster, settings.topic, settings.partitions, settings.rate) as feeder,
+        progress_bar() as advance,
+    ):
+        try:
+            for records in reader:
+                feeder.send(records)
+                advance(reader.done, reader.total)
+        finally:
+            # After an error too, since what was sent stays in the topic.
+            log.info("events sent to %s: %d", settings.topic, feeder.delivered)
+    if reader.invalid:
+        log.warning(
+            "invalid lines skipped: %d; the first: %s", reader.invalid, reader.first_invalid
+        )

@@ -1,0 +1,1 @@
+"""Results as tables, a live screen, CSV, JSON and graphs."""

@@ -1,0 +1,142 @@
+"""Prints finished results to standard output, as tables, CSV or JSON."""
+
+import codecs
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from tidemine.cli.display import spreadsheet
+from tidemine.errors import SettingsError
+from tidemine.mining.results.sequences import Itemsets
+from tidemine.settings.constraints import Constraints
+from tidemine.settings.output import Format, OutputSettings, ViewSettings
+from tidemine.settings.validation import validated
+from tidemine.stream.messages import Results
+from tidemine.stream.output.encoding import stream_snapshot
+
+if TYPE_CHECKING:
+    from tidemine.mining.trends.stability import Stable
+
+_UNWRAPPED = 100_000
+_TABLE_ROWS = 20
+
+
+class Listing(NamedTuple):
+    """A segment's results, and the itemsets to print in place of its closed ones."""
+
+    results: Results
+    itemsets: Iterable[Itemsets]
+    stable: "Stable | None" = None
+
+
+def narrowed(results: Results, wanted: Constraints) -> Results:
+    """With only the itemsets, rules and trends that meet the constraints."""
+    itemsets, rules, trends = results.itemsets, results.rules, results.trends
+    return replace(
+        results,
+        itemsets=None if itemsets is None else itemsets.meeting(wanted),
+        rules=None if rules is None else rules.meeting(wanted),
+        trends=None if trends is None else trends.meeting(wanted),
+    )
+
+
+def print_results(
+    results: Iterable[Results], format: Format, choice: ViewSettings | None = None
+) -> None:
+    chosen = choice.model_dump(include=set(ViewSettings.model_fields)) if choice else {}
+    output = validated(OutputSettings, {"format": format, **chosen})
+    listings = [Listing(one, [one.itemsets] if one.itemsets is not None else []) for one in results]
+    segmented = any(listing.results.header.segment is not None for listing in listings)
+    print_listings(listings, output, segmented)
+
+
+def print_listings(listings: list[Listing], output: OutputSettings, segmented: bool) -> None:
+    if output.show == "trends" and any(one.results.trends is None for one in listings):
+        raise SettingsError("the job publishes no trends: run it with --compare")
+    if output.show == "rules" and any(one.results.header.kind == "maximal" for one in listings):
+        raise SettingsError("the job publishes only maximal itemsets: run it with --subsets")
+    if output.format != "table":
+        listings = [_chosen(listing, output) for listing in listings]
+    if output.format == "table":
+        _print_tables(listings, output)
+    elif output.format == "csv":
+        kind: spreadsheet.Kind = output.show or ("rules" if output.prints_rules else "itemsets")
+        _print_csv(_csv(listings, kind, segmented), listings, kind)
+    else:
+        for results, itemsets, _ in listings:
+            header = results.header.model_copy(update={"kind": _kind(results, output)})
+            sys.stdout.buffer.writelines(stream_snapshot(replace(results, header=header), itemsets))
+            sys.stdout.buffer.write(b"\n")
+    # A closed pipe must show now, where it is handled, and not as Python exits.
+    sys.stdout.flush()
+
+
+def _kind(results: Results, output: OutputSettings) -> str:
+    return results.header.kind if output.itemsets == "closed" else output.itemsets
+
+
+def _chosen(listing: Listing, output: OutputSettings) -> Listing:
+    """The rows that `--sort-by` and `--limit` ask for."""
+    results, itemsets, _ = listing
+    if results.trends is not None:
+        results = replace(results, trends=results.trends[: output.limit])
+    if (rules := results.rules) is not None:
+        rules = rules.sorted_by(output.sort_by) if output.sort_by else rules
+        results = replace(results, rules=rules[: output.limit])
+    return Listing(results, _first(itemsets, output.limit) if output.limit else itemsets)
+
+
+def _first(batches: Iterable[Itemsets], rows: int) -> Iterator[Itemsets]:
+    for batch in batches:
+        yield batch[:rows]
+        rows -= len(batch)
+        if rows <= 0:
+            return
+
+
+def _csv(
+    listings: list[Listing], kind: spreadsheet.Kind, segmented: bool
+) -> Iterator[bytes | memoryview]:
+    approximate = any(listing.results.header.approximate for listing in listings)
+    yield spreadsheet.heading(kind, segmented, approximate)
+    for results, itemsets, _ in listings:
+        for patterns in itemsets if kind == "itemsets" else [getattr(results, kind)]:
+            if patterns:
+                yield spreadsheet.lines(patterns, results.header.segment)
+
+
+def _print_csv(
+    lines: Iterable[bytes | memoryview], listings: list[Listing], kind: spreadsheet.Kind
+) -> None:
+    """Excel takes a file for UTF-8 only if it starts with the mark. No pipe leads to Excel."""
+    out = sys.stdout.buffer
+    is_new_file = out.seekable() and not out.isatty() and out.tell() == 0
+    if is_new_file and not all(spreadsheet.is_ascii(one.results, kind) for one in listings):
+        out.write(codecs.BOM_UTF8)
+    out.writelines(lines)
+
+
+def _print_tables(listings: list[Listing], output: OutputSettings) -> None:
+    from rich.console import Console, RenderableType
+
+    from tidemine.cli.display import tables, trend_tables
+
+    console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED)
+    limit = output.limit or _TABLE_ROWS
+    for number, (results, batches, stable) in enumerate(listings):
+        console.line(number > 0)
+        console.print(tables.window_line(results.header))
+        blocks: list[RenderableType] = []
+        if output.shows("trends") and results.trends is not None:
+            blocks.append(trend_tables.trend_table(results.trends, limit))
+        if stable:
+            blocks += trend_tables.stable_tables(stable, output, limit)
+        if output.shows("itemsets") and not stable:
+            blocks.append(tables.itemset_listing(batches, _kind(results, output), limit))
+        has_rules = output.shows("rules") and results.header.kind != "maximal"
+        if has_rules and not stable and results.rules is not None:
+            blocks.append(tables.rule_table(results.rules, limit, output.sort_by))
+        for table in blocks:
+            console.line()
+            console.print(table)

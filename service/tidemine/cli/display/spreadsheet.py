@@ -1,0 +1,56 @@
+"""Results as CSV, in which no item can become a formula."""
+
+from typing import Literal, TypeAlias
+
+from tidemine.baskets import Item
+from tidemine.cli.text import printable
+from tidemine.mining.results.sequences import Itemsets, Rules
+from tidemine.mining.trends.results import Trends
+from tidemine.stream.messages import ItemsetRow, Results, RuleRow, TrendRow
+from tidemine.stream.output.encoding import columns_of
+from tidemine.stream.output.rows import Texts, write_rows
+
+Kind: TypeAlias = Literal["itemsets", "rules", "trends"]
+
+_COLUMNS = {
+    "itemsets": [*ItemsetRow.__annotations__],
+    "rules": [*RuleRow.__annotations__],
+    "trends": [*TrendRow.__annotations__, "growth"],
+}
+
+# A spreadsheet computes a cell that starts with one of these; the last is the guard itself.
+_FORMULA_STARTS = ("=", "+", "-", "@", "'")
+
+
+def heading(kind: Kind, segmented: bool, approximate: bool) -> bytes:
+    columns = [name for name in _COLUMNS[kind] if approximate or name != "approximate"]
+    return ",".join(["segment"] * segmented + columns).encode() + b"\n"
+
+
+def is_ascii(results: Results, kind: Kind) -> bool:
+    """Whether its segment is, and every name that its rows could have."""
+    patterns = getattr(results, kind)
+    names = [results.header.segment or "", *(() if patterns is None else patterns.names)]
+    return all(str(name).isascii() for name in names)
+
+
+def lines(patterns: Itemsets | Rules | Trends, segment: str | None) -> bytes | memoryview:
+    lists, columns = patterns.sides, [*columns_of(patterns, every_count=True).values()]
+    if isinstance(patterns, Trends):
+        columns.append(patterns.growth)
+    cells = [b'"%"'] * len(lists) + [b"%"] * len(columns)
+    if isinstance(patterns, Rules) and patterns.p_values is None:
+        cells.insert(_COLUMNS["rules"].index("p_value"), b"")
+    template = b",".join(cells) + b"\n"
+    names = Texts.of([_as_text(name) + b"|" for name in patterns.names])
+    body = write_rows(template, names, lists, columns, infinity=b"inf").data
+    if segment is None:
+        return body
+    start = b'"' + _as_text(segment) + b'",'
+    return start + bytes(body[:-1]).replace(b"\n", b"\n" + start) + b"\n"
+
+
+def _as_text(name: Item) -> bytes:
+    """A backslash protects `|`, which joins items, and spells out control characters."""
+    text = printable(str(name).replace("\\", "\\\\").replace("|", "\\|")).replace('"', '""')
+    return ("'" + text if text.startswith(_FORMULA_STARTS) else text).encode()

@@ -1,0 +1,1 @@
+"""The flush loop on a file or on the demo's data."""

@@ -1,0 +1,186 @@
+"""The loop on a file. Nothing is printed until all of it has been read and mined."""
+
+import shutil
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
+from datetime import timedelta
+from tempfile import SpooledTemporaryFile
+
+import click
+import numpy as np
+
+from tidemine.cli.compiling import announcing_compilation
+from tidemine.cli.display.dot import print_graph
+from tidemine.cli.display.printing import Listing, print_listings
+from tidemine.cli.files.reading import file_events
+from tidemine.cli.files.time_order import in_time_order
+from tidemine.errors import SettingsError, TooManyPatterns
+from tidemine.events.batch import Events
+from tidemine.events.times import read_time
+from tidemine.settings.output import MineSettings
+from tidemine.settings.window import MICROSECOND
+from tidemine.stream.job import Job
+from tidemine.stream.loop import run_loop
+from tidemine.stream.messages import Results
+from tidemine.stream.ports import Flush, StillClock
+from tidemine.stream.replay import CallSink, Replay
+from tidemine.stream.segment import Segment
+
+_SPOOL_BYTES = 32 * 2**20
+_TRENDS_COUNTED = 999
+
+
+def mine_file(path: str, settings: MineSettings) -> None:
+    job = Job(_needed(settings), publish=settings.format == "jsonl")
+    segments = job.publisher.segments
+    with announcing_compilation():
+        if settings.format == "jsonl":
+            _print_messages(path, settings, job)
+        elif settings.format == "dot":
+            _replay(path, settings, job, lambda flush: None)
+            _require_complete(segments.items())
+            print_graph({name: segment.snapshot for name, segment in segments.items()}, settings)
+        else:
+            _replay(path, settings, job, lambda flush: None)
+            _require_complete(segments.items())
+            listings = [
+                _listing(results, segments[results.header.segment], settings)
+                for results in job.publisher.snapshots()
+            ]
+            print_listings(listings, settings, segmented=bool(settings.segment_field))
+            for listing in listings if settings.format != "table" else ():
+                _say_what_rows_cannot(listing, settings)
+    if hint := _hint(list(segments.values()), settings):
+        click.echo(hint, err=True)
+
+
+def _needed(settings: MineSettings) -> MineSettings:
+    """Without the work that this format would not show. No exact result depends on flushes."""
+    spared: dict[str, object] = {"recommend": False}
+    if settings.format in ("table", "csv", "dot") and not (settings.stable or settings.relaxation):
+        spared["flush_size"] = None
+    if settings.format in ("csv", "dot") and settings.show != "trends":
+        spared["compare"] = False
+    if settings.format in ("table", "csv") and "max_trends" not in settings.model_fields_set:
+        # Each trend is held against all the stronger ones, so the last of many cost the most.
+        counted = _TRENDS_COUNTED if settings.format == "table" else settings.limit or sys.maxsize
+        spared["max_trends"] = max(counted, settings.limit or 0)
+    if not settings.prints_rules:
+        spared["rules"] = "none"
+    elif settings.format == "csv" or settings.sort_by == "p_value":
+        spared["max_p_value"] = settings.max_p_value or 1
+    return settings.model_copy(update=spared)
+
+
+def _replay(path: str, settings: MineSettings, job: Job, take: Callable[[Flush], None]) -> None:
+    end = None if settings.until is None else _end(settings.until)
+    with file_events(path, settings) as batches:
+        wanted = batches if end is None else _up_to(end, batches)
+        # Messages and ages tell of each flush, so for those a file is a stream in its own order.
+        is_stream = settings.format == "jsonl" or settings.stable
+        if job.settings.compare and isinstance(settings.window, timedelta) and not is_stream:
+            wanted = in_time_order(wanted, 2 * (settings.window // MICROSECOND))
+        if end is not None:
+            wanted = _ending_at(end, wanted, job)
+        run_loop(job, Replay(wanted), CallSink(take), StillClock())
+
+
+def _end(until: str) -> int:
+    try:
+        return read_time(until.strip(), None)
+    except ValueError:
+        raise SettingsError(
+            f"--until must be an ISO 8601 time, such as 2024-05-01 or 2024-05-01T09:30+02:00, "
+            f"or an epoch number, not {until!r}"
+        ) from None
+
+
+def _up_to(end: int, batches: Iterable[Events]) -> Iterator[Events]:
+    """A file need not be in order, so all of it is read."""
+    for events in batches:
+        is_in = events.times is None or events.times <= end
+        yield events if np.all(is_in) else events.take(np.flatnonzero(is_in))
+
+
+def _ending_at(end: int, batches: Iterable[Events], job: Job) -> Iterator[Events]:
+    """After the last event, *now* moves on to the end."""
+    yield from batches
+    job.pass_time(sys.maxsize, end)
+
+
+def _print_messages(path: str, settings: MineSettings, job: Job) -> None:
+    with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+
+        def take(flush: Flush) -> None:
+            if flush.summary.totals.limited or settings.compare:
+                _require_complete(job.publisher.segments.items(), f" at flush {flush.number}")
+            spool.writelines(message.value + b"\n" for message in flush.messages)
+
+        _replay(path, settings, job, take)
+        spool.seek(0)
+        shutil.copyfileobj(spool, sys.stdout.buffer)
+        sys.stdout.flush()
+
+
+def _require_complete(segments: Collection[tuple[str | None, Segment]], when: str = "") -> None:
+    limited = [(name, segment) for name, segment in segments if segment.limited]
+    if not limited:
+        for _, segment in segments:
+            segment.snapshot.require_complete()  # Its earlier window may be limited.
+        return
+    name, segment = max(limited, key=lambda named: named[1].report.rules_min_count)
+    fits = segment.report.rules_min_count
+    where = "the window" if name is None else f"segment {name!r}"
+    subsets = segment.snapshot.patterns.subsets
+    has_room = not (segment.snapshot.limited or (subsets and subsets.min_count == fits))
+    what = "rules" if has_room else "itemsets"
+    raise TooManyPatterns(
+        f"{where} has more {what} than --max-{what} allows{when}, in number or in memory: "
+        f"--min-count {fits} fits",
+        fits,
+    )
+
+
+def _listing(results: Results, segment: Segment, settings: MineSettings) -> Listing:
+    if settings.stable:
+        stable = segment.snapshot.stable(settings.stable, settings.tolerance)
+        return Listing(replace(results, rules=stable.rules), [stable.itemsets.itemsets], stable)
+    if settings.itemsets == "frequent":
+        return Listing(results, segment.snapshot.frequent_batches())
+    if settings.itemsets == "maximal":
+        return Listing(results, [segment.snapshot.maximal()])
+    return Listing(results, [segment.report.itemsets])
+
+
+def _say_what_rows_cannot(listing: Listing, settings: MineSettings) -> None:
+    segment, trends = listing.results.header.segment, listing.results.trends
+    where = "" if segment is None else f"{segment!r}: "
+    if trends is not None and trends.note and settings.format == "csv":
+        click.echo(where + trends.note, err=True)
+    if stable := listing.stable:
+        rules = f", and {stable.rule_share:.1%} of all rules" * settings.prints_rules
+        click.echo(f"{where}Stable: {stable.itemset_share:.1%} of all itemsets{rules}.", err=True)
+
+
+def _hint(segments: list[Segment], settings: MineSettings) -> str | None:
+    """Why a result is empty."""
+    if not any(segment.snapshot.size for segment in segments):
+        causes = " and ".join(f"--{name}" for name in ("where", "until") if getattr(settings, name))
+        return "No transactions were found" + (f": check {causes}." if causes else ".")
+    pasts = [segment.snapshot.past for segment in segments if segment.snapshot.past]
+    if settings.stable and (most := max(len(past.steps) for past in pasts)) <= settings.stable:
+        return (
+            f"--stable {settings.stable} needs {settings.stable + 1:,} flushes, and there were "
+            f"{most:,}: lower it, or --flush-size."
+        )
+    if not any(segment.report.itemsets for segment in segments):
+        least = min(segment.snapshot.min_count for segment in segments)
+        return (
+            f"No itemset {'that meets the constraints ' * settings.is_constrained}"
+            f"is in {least:,} or more transactions: "
+            "try a lower --min-count or --min-support."
+        )
+    if settings.show == "rules" and not any(segment.report.rules for segment in segments):
+        return "No rule was found: try a lower --min-confidence or --min-count."
+    return None

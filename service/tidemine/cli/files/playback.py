@@ -1,0 +1,67 @@
+"""The loop at a pace that people can follow, shown on a terminal and on the dashboard."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pydantic import SecretStr
+
+from tidemine.cli.compiling import compile_all
+from tidemine.cli.display.live import LiveView
+from tidemine.cli.files import groceries
+from tidemine.cli.files.reading import file_events
+from tidemine.cli.signals import stopping
+from tidemine.events.batch import Events
+from tidemine.settings.demo import DemoSettings
+from tidemine.settings.output import ViewSettings
+from tidemine.stream.committed.monitor import Monitor, Status
+from tidemine.stream.job import Job
+from tidemine.stream.loop import run_loop
+from tidemine.stream.ports import Flush, SystemClock
+from tidemine.stream.replay import CallSink, Paced, Replay
+from tidemine.web.server import serve
+
+
+def play(path: str | None, settings: DemoSettings) -> None:
+    if path is None:
+        groceries.refuse_file_settings(settings)
+        settings, events = settings.for_groceries(), groceries.grocery_baskets()
+        _replay([events], groceries.CREDIT, settings, groceries.head_start(events, settings))
+    else:
+        settings = settings.for_file()
+        with file_events(path, settings, bar=False) as batches:
+            _replay(batches, path, settings)
+
+
+def _replay(
+    batches: Iterable[Events], data: str, settings: DemoSettings, head_start: int = 0
+) -> None:
+    monitor, clock, replay = Monitor(settings), SystemClock(), Replay(batches)
+    with _dashboard(settings, monitor) as link:
+        compile_all(settings)
+        monitor.enter(Status.RUNNING, f"replaying {data}")
+        view = LiveView(f"tidemine demo: {data}", choice=ViewSettings(sort_by="lift"), link=link)
+        with stopping() as stop, view:
+
+            def show(flush: Flush) -> None:
+                if flush.view:
+                    view.show(flush.view, f"{replay.position:,} events, Ctrl-C to stop")
+
+            def stay() -> None:
+                monitor.enter(Status.RUNNING, f"replayed {data}; the last window stays to explore")
+
+            pace = settings.rate, settings.seconds, head_start, stay if settings.stay else None
+            source = Paced(replay, clock, stop.wait, *pace)
+            job = Job(settings)
+            with monitor.jobs.holding(job.desk):
+                run_loop(job, source, CallSink(show), clock, stop, monitor.committed)
+
+
+@contextmanager
+def _dashboard(settings: DemoSettings, monitor: Monitor) -> Iterator[str | None]:
+    """Serves the job, and yields the link to it. Only a token made for this run goes into that."""
+    token = settings.http_token or SecretStr(secrets.token_urlsafe(12))
+    with serve(settings.http, monitor, token, settings.http_host) as url:
+        # A browser never sends what follows the #, so the token stays out of proxies' logs.
+        fragment = "" if settings.http_token else f"#token={token.get_secret_value()}"
+        yield url and f"{url}/{fragment}"

@@ -1,0 +1,1 @@
+"""Talks to a cluster through kafka-python, and knows nothing of jobs."""

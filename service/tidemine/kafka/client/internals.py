@@ -1,0 +1,145 @@
+"""Every use of kafka-python's private parts. Its version is pinned for their sake."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from kafka import errors
+from kafka.net.compat import KafkaNetClient
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
+from kafka.protocol.consumer import FetchRequest
+from kafka.structs import OffsetAndMetadata, TopicPartition
+
+from tidemine.kafka.client import failures
+from tidemine.kafka.client.options import Options
+
+Waitable = Callable[[float], bool]
+"""Waits up to so many seconds. True once the work is done; raises if it failed."""
+Offsets = Mapping[tuple[str, int], tuple[int, str]]
+"""By topic and partition: an offset, and the text that the group keeps with it."""
+
+_READ_COMMITTED = 1
+_LAST_FETCH_BY_NAME = 12
+_WORTH_A_ROUND_TRIP = 256 << 10
+
+
+def _keep_last_words(transport: Any) -> None:
+    """The client drops what it reads together with the end of a connection.
+
+    A broker that refuses a login says why and hangs up at once, so the reason was often lost.
+    """
+    receive = transport._sock_recv
+
+    def received(self: Any) -> tuple[bytes, Exception | None]:
+        data, error = receive(self)
+        return data, None if data else error  # The next read meets the end again.
+
+    transport._sock_recv = received
+
+
+_keep_last_words(KafkaTCPTransport)
+_keep_last_words(KafkaSSLTransport)
+
+
+def connect(client: Any, options: Options, **extra: Any) -> Any:
+    """A client of this class. One that fails to start would leave its thread and sockets behind."""
+    networks = []
+
+    def network(**config: Any) -> Any:
+        networks.append(KafkaNetClient(**config))
+        # The client accepts this setting but never passes it on, so a deleted state topic would
+        # come back as one that deletes by age.
+        networks[-1].cluster.config["allow_auto_create_topics"] = False
+        return networks[-1]
+
+    failures.connections.causes.clear()
+    try:
+        return client(**(extra | options.of(client)), kafka_client=network)
+    except Exception as error:
+        for each in networks:
+            each.close()
+        if isinstance(error, errors.KafkaTimeoutError):
+            raise failures.unreachable(options.brokers) from None
+        raise
+
+
+def fetch(
+    admin: Any,
+    topic: str,
+    wanted: Mapping[int, list[tuple[int, int, int]]],
+    partition_bytes: int,
+    wait: float,
+) -> list[Any]:
+    """Each partition's answer, with its record batches still packed, from all brokers at once.
+
+    `wanted` lists (partition, leader epoch, offset) for each broker. The public consumer would
+    make an object of each record, and does not tell a quiet partition from a broker that is down.
+    """
+    manager = admin._manager
+
+    def request(partitions: list[tuple[int, int, int]]) -> Any:
+        asked = [
+            FetchRequest.FetchTopic.FetchPartition(
+                partition=partition,
+                current_leader_epoch=epoch,
+                fetch_offset=offset,
+                partition_max_bytes=partition_bytes,
+            )
+            for partition, epoch, offset in partitions
+        ]
+        return FetchRequest(
+            topics=[FetchRequest.FetchTopic(topic=topic, partitions=asked)],
+            max_wait_ms=int(wait * 1000),
+            min_bytes=min(_WORTH_A_ROUND_TRIP, partition_bytes),
+            max_bytes=min(partition_bytes * len(asked), 2**31 - 1),
+            isolation_level=_READ_COMMITTED,
+            min_version=FetchRequest.min_version_for_isolation_level(_READ_COMMITTED),
+            max_version=_LAST_FETCH_BY_NAME,
+        )
+
+    async def ask_all() -> list[Any]:
+        if any(manager.cluster.broker_metadata(node) is None for node in wanted):
+            manager.cluster.request_update()
+        sent = [manager.send(request(asked), node_id=node) for node, asked in wanted.items()]
+        return [await response for response in sent]
+
+    answers = []
+    for response in manager.run(ask_all):
+        if response.error_code:
+            raise errors.for_code(response.error_code)()
+        answers += [answer for each in response.responses for answer in each.partitions]
+    return answers
+
+
+def await_metadata(consumer: Any, seconds: float) -> None:
+    """Of the subscribed topics. A group's leader that lacks it assigns nobody anything."""
+    manager = consumer._manager
+    manager.run(manager.wait_for, manager.cluster.request_update(), seconds * 1000)
+
+
+# The public forms of the calls below cannot be given up on while the broker is down.
+
+
+def init_transactions(producer: Any) -> Waitable:
+    return _begun(producer, producer._transaction_manager.initialize_transactions())
+
+
+def send_offsets(producer: Any, group: str, offsets: Offsets) -> Waitable:
+    committed = {TopicPartition(*key): OffsetAndMetadata(*at, -1) for key, at in offsets.items()}
+    manager = producer._transaction_manager
+    return _begun(producer, manager.send_offsets_to_transaction(committed, group))
+
+
+def commit_transaction(producer: Any) -> Waitable:
+    return _begun(producer, producer._transaction_manager.begin_commit())
+
+
+def abandon(producer: Any) -> None:
+    """Close at once. `close` first waits for unsent records, and stays open if that times out."""
+    producer._unregister_cleanup()
+    producer._closed = True
+    producer._sender.force_close()
+
+
+def _begun(producer: Any, result: Any) -> Waitable:
+    producer._sender.wakeup()
+    return lambda seconds: bool(result.wait(seconds * 1000))

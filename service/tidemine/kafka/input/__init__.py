@@ -1,0 +1,1 @@
+"""The input's partitions as one stream of events."""

@@ -1,0 +1,111 @@
+"""Decoded records that wait for their turn in the merge, found again by ticket."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from tidemine.baskets import Longs
+from tidemine.events.batch import NO_EVENTS, UNTIMED, Events, concat
+from tidemine.events.decoder import Decoder
+from tidemine.kafka.client.record_batches import Run, joined
+from tidemine.kafka.input.merge import Lane
+from tidemine.stream.ports import DeadLetter
+
+SKIPPED, REJECTED = -1, -2
+
+LetterOf: TypeAlias = Callable[[int, str], DeadLetter]
+"""The record in a row, with this reason unless it has its own."""
+
+
+@dataclass(slots=True)
+class _Round:
+    """What one fetch gave. Its records have consecutive tickets."""
+
+    events: Events
+    fates: Longs
+    """Each record's row among the events, or why it has none."""
+    dead_letter: LetterOf
+    waiting: int
+
+
+def dead_letter(partition: int, run: Run, row: int, reason: str) -> DeadLetter:
+    key, value = run.keys.at(row), run.values.at(row)
+    return DeadLetter(partition, int(run.offsets[row]), key, value, reason)
+
+
+class Claimed(NamedTuple):
+    events: Events
+    dead_letters: list[DeadLetter]
+    skipped: int
+    dead_letter: LetterOf
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self._rounds: dict[int, _Round] = {}
+        """By first ticket, until the last of their records has been claimed."""
+        self._next_ticket = 0
+
+    def add(
+        self, decoder: Decoder, runs: Mapping[int, Run], lanes: Mapping[int, Lane], clock: int
+    ) -> None:
+        """Decode the partitions' records together, and queue each in its lane."""
+        records = joined(list(runs.values()))
+        events, rows, rejected, _ = decoder.decode(records, clock)
+        reasons = dict(rejected)
+        fates = np.full(records.size, SKIPPED, np.int64)
+        fates[rows] = np.arange(len(rows))
+        fates[list(reasons)] = REJECTED
+        # A record that is no event takes the place of the one before it.
+        times = np.full(records.size, UNTIMED, np.int64)
+        if events.times is not None:
+            times[rows] = events.times
+        listed, starts = (
+            [*runs.items()],
+            [0, *accumulate(len(run.offsets) for run in runs.values())],
+        )
+
+        def letter_of(row: int, reason: str) -> DeadLetter:
+            which = bisect_right(starts, row) - 1
+            return dead_letter(*listed[which], row - starts[which], reasons.get(row, reason))
+
+        tickets = self.file(events, fates, letter_of)
+        for (partition, run), start, end in zip(listed, starts, starts[1:], strict=False):
+            size = len(run.values.data)
+            lanes[partition].hold(run.offsets, times[start:end], tickets[start:end], size)
+
+    def file(self, events: Events, fates: Longs, letter_of: LetterOf) -> Longs:
+        """Keep decoded records, and give a ticket for each."""
+        first, self._next_ticket = self._next_ticket, self._next_ticket + len(fates)
+        self._rounds[first] = _Round(events, fates, letter_of, len(fates))
+        return np.arange(first, self._next_ticket)
+
+    def claim(self, tickets: Longs) -> Claimed:
+        """The records of these tickets, with the events in the same order."""
+        rounds, firsts = list(self._rounds.values()), np.array(list(self._rounds), np.int64)
+        which = firsts.searchsorted(tickets, "right") - 1
+        rows = tickets - firsts[which]
+        pieces, places, letters = [], [], []
+        for number in np.flatnonzero(np.bincount(which)).tolist():
+            fetched, mine = rounds[number], np.flatnonzero(which == number)
+            fates = fetched.fates[rows[mine]]
+            pieces.append(fetched.events.take(fates[fates >= 0]))
+            places.append(mine[fates >= 0])
+            for row in rows[mine[fates == REJECTED]].tolist():
+                letters.append(fetched.dead_letter(row, ""))
+            fetched.waiting -= len(mine)
+            if not fetched.waiting:
+                del self._rounds[int(firsts[number])]
+        events, place = concat(pieces or [NO_EVENTS]), np.concatenate(places or [tickets])
+        if len(pieces) > 1:
+            order = np.argsort(place, kind="stable")
+            events, place = events.take(order), place[order]
+
+        def letter_of(event: int, reason: str) -> DeadLetter:
+            return rounds[int(which[place[event]])].dead_letter(int(rows[place[event]]), reason)
+
+        return Claimed(events, letters, len(tickets) - len(events) - len(letters), letter_of)

@@ -1,0 +1,183 @@
+"""Reads all of the input's partitions as one stream in time order, in bounded memory.
+
+It reads in rounds. A round asks every partition that has room for more, and only a partition that
+the latest round found caught up may be passed by the others.
+"""
+
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+
+from tidemine.baskets import Longs
+from tidemine.errors import StateError
+from tidemine.events.batch import UNTIMED
+from tidemine.events.decoder import Decoder
+from tidemine.kafka.client.cluster import EARLIEST, LATEST, Cluster, Fetched
+from tidemine.kafka.client.failures import Interrupted, explained
+from tidemine.kafka.input.backlog import Backlog
+from tidemine.kafka.input.merge import Lane, release
+from tidemine.kafka.watchdog import Watchdog
+from tidemine.settings.kafka import Start
+from tidemine.stream.checkpoint import WAY_OUT
+from tidemine.stream.ports import Intake
+
+log = logging.getLogger(__name__)
+
+_LONGEST_WAIT = 0.1
+"""The broker gathers records for this long, so a busy topic costs few rounds."""
+_RETRY_SECONDS = 0.25
+
+
+def starting_offsets(cluster: Cluster, topic: str, start: Start) -> dict[int, int]:
+    if not isinstance(start, timedelta):
+        return cluster.offsets(topic, EARLIEST if start == "earliest" else LATEST)
+    ends = cluster.offsets(topic, LATEST)
+    found = cluster.offsets(topic, max(0, int((time.time() - start.total_seconds()) * 1000)))
+    return ends | {partition: offset for partition, offset in found.items() if offset >= 0}
+
+
+class MergingSource(ABC):
+    """Releases what its lanes hold, and reads another round when there is nothing to release."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        topic: str,
+        watchdog: Watchdog,
+        offsets: Mapping[int, int],
+        marks: Mapping[int, int],
+    ) -> None:
+        self._cluster, self._topic, self._watchdog = cluster, topic, watchdog
+        self._topic_id = cluster.topic(topic).id
+        self._backlog = Backlog()
+        self._lanes = {p: Lane(offset, marks.get(p, UNTIMED)) for p, offset in offsets.items()}
+        self._ends: dict[int, int] = {}
+
+    @abstractmethod
+    def _release(self, limit: int) -> Longs: ...
+
+    @abstractmethod
+    def _round(self, wait: float) -> bool:
+        """True if every partition is known to have nothing more."""
+
+    def _intake(self, limit: int, timeout: float) -> Intake:
+        self._watchdog.check()
+        lanes, idle = self._lanes, False
+        tickets = self._release(limit)
+        if not len(tickets):
+            idle = self._try_round(min(timeout, _LONGEST_WAIT))
+            tickets = self._release(limit)
+        claimed = self._backlog.claim(tickets)
+        offsets = {partition: lane.offset for partition, lane in lanes.items()}
+        return Intake(
+            claimed.events,
+            offsets,
+            {partition: lane.mark for partition, lane in lanes.items()},
+            claimed.dead_letters,
+            claimed.skipped,
+            lag=sum(max(0, end - offsets[partition]) for partition, end in self._ends.items()),
+            idle=idle and not len(tickets),
+            dead_letter=claimed.dead_letter,
+        )
+
+    def _try_round(self, wait: float) -> bool:
+        """An outage keeps the window."""
+        try:
+            with explained():
+                settled = self._round(wait)
+        except Interrupted as error:
+            self._watchdog.trouble(str(error))
+            self._watchdog.stop.wait(_RETRY_SECONDS)
+            return False
+        self._watchdog.recovered()
+        return settled
+
+    def _follow_topic(self) -> None:
+        topic = self._cluster.topic(self._topic)
+        if topic.id != self._topic_id:
+            raise replaced(self._topic)
+        for partition in topic.leaders.keys() - self._lanes.keys():
+            log.info("reading the new partition %d of %s", partition, self._topic)
+            self._lanes[partition] = Lane(0)
+
+
+class KafkaSource(MergingSource):
+    def __init__(
+        self,
+        cluster: Cluster,
+        topic: str,
+        decoder: Decoder,
+        watchdog: Watchdog,
+        offsets: Mapping[int, int],
+        marks: Mapping[int, int],
+    ) -> None:
+        super().__init__(cluster, topic, watchdog, offsets, marks)
+        self._decoder = decoder
+        self._caught_up: set[int] = set()
+        self._lost = 0
+
+    def read(self, limit: int, timeout: float) -> Intake:
+        intake = self._intake(limit, timeout)
+        lost, self._lost = self._lost, 0
+        return replace(intake, lost=lost)
+
+    def _release(self, limit: int) -> Longs:
+        return release(self._lanes, self._lanes.keys() - self._caught_up, limit)
+
+    def _round(self, wait: float) -> bool:
+        # After a round that fails, no partition may be passed.
+        was_caught_up, self._caught_up = self._caught_up, set()
+        self._follow_topic()
+        lanes, share = self._lanes, self._cluster.share(len(self._lanes))
+        # The partition that holds the others back is asked first, so no batch is too large for it.
+        turn = sorted(lanes, key=lambda p: (p in was_caught_up, lanes[p].top, p))
+        asked = {p: lanes[p].position for p in turn if lanes[p].size < share}
+        behind = any(self._ends.get(p, -1) > position for p, position in asked.items())
+        answers = self._cluster.fetch(self._topic, asked, 0 if behind else wait)
+        fetched = {p: answer for p, answer in answers.items() if answer}
+        for partition in answers.keys() - fetched.keys():
+            self._skip_lost(partition)
+        self._hold(fetched)
+        self._caught_up = {p for p, (run, stable, _) in fetched.items() if run.position >= stable}
+        # An open transaction may be hiding events, so time does not pass while there is one.
+        settled = all(run.position >= end for run, _, end in fetched.values())
+        return settled and len(self._caught_up) == len(lanes)
+
+    def _hold(self, fetched: Mapping[int, Fetched]) -> None:
+        if runs := {p: answer.run for p, answer in fetched.items() if len(answer.run.offsets)}:
+            self._backlog.add(self._decoder, runs, self._lanes, time.time_ns() // 1000)
+        for partition, answer in fetched.items():
+            self._lanes[partition].position = answer.run.position
+            self._ends[partition] = answer.stable_end
+
+    def _skip_lost(self, partition: int) -> None:
+        lane = self._lanes[partition]
+        if len(lane):
+            return  # The loss is told with the offsets that pass it, and so is counted once.
+        first = first_kept(self._cluster, self._topic, partition, lane.position)
+        self._lost += first - lane.position
+        lane.position = first
+
+
+def first_kept(cluster: Cluster, topic: str, partition: int, offset: int) -> int:
+    """Where to go on from, when a partition does not have this offset."""
+    first, where = cluster.offsets(topic, EARLIEST)[partition], f"partition {partition} of {topic}"
+    if first > offset:
+        lost = f"offsets {offset} to {first - 1} of {where}"
+        log.warning("%s were deleted before they were read", lost)
+    elif (end := cluster.offsets(topic, LATEST, False)[partition]) < offset:
+        raise StateError(
+            f"{where} ends at offset {end}, yet the job has read up to {offset}, so the "
+            f"broker has lost records: {WAY_OUT}"
+        )
+    return max(first, offset)
+
+
+def replaced(topic: str) -> StateError:
+    return StateError(
+        f"topic {topic} was deleted and created again, so the job's offsets no longer fit it: "
+        + WAY_OUT
+    )

@@ -1,0 +1,1 @@
+"""What `feed`, `tail` and `reset` do on a cluster."""

@@ -1,0 +1,1 @@
+"""What `verify` does: it checks a job's output against its stored windows."""

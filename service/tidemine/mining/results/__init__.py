@@ -1,0 +1,1 @@
+"""A snapshot, and all that is read from it on demand."""

@@ -1,0 +1,287 @@
+"""A window's patterns at one flush. It never changes, so any thread may read it."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tidemine.baskets import Delta, Item, Longs
+from tidemine.errors import SettingsError, TooManyPatterns
+from tidemine.mining.lazy import lazy
+from tidemine.mining.recommend.recommender import Recommending
+from tidemine.mining.results import frequent
+from tidemine.mining.results.crossing import crossers
+from tidemine.mining.results.deferred import DeferredItemsets
+from tidemine.mining.results.patterns import Moves, Patterns
+from tidemine.mining.results.sequences import Itemset, Itemsets, Rules
+from tidemine.mining.rules.deriving import derive, keeper_for, most_entries
+from tidemine.names import numbers_first
+from tidemine.settings.constraints import Constraints
+from tidemine.settings.mining import ItemsetKind, MiningSettings, RuleKind, needs_subsets
+from tidemine.settings.trends import StabilitySettings, TrendSettings
+from tidemine.settings.validation import validated
+
+if TYPE_CHECKING:
+    from tidemine.mining.concepts.lattice import Lattice
+    from tidemine.mining.trends.comparison import Comparison
+    from tidemine.mining.trends.results import Trends
+    from tidemine.mining.trends.stability import Ages, Past, Stable
+
+_RULE_SETTINGS = ("min_confidence", "rules", "min_lift", "max_p_value", "max_rules")
+
+
+class Snapshot(Recommending):
+    """The exact patterns of a window. Sequences are by falling count, and then by items."""
+
+    comparison: "Comparison | None" = None
+    past: "Past | None" = None
+    """These two are set, if they were asked for, before the snapshot is handed out."""
+    failure: TooManyPatterns | None = None
+    """Why there are no patterns, if the engine had to stop."""
+
+    def __init__(
+        self, now: Patterns, before: Patterns, delta: Delta, limited: bool, settings: MiningSettings
+    ) -> None:
+        self._now, self._before, self._delta = now, before, delta
+        self._limited, self._settings = limited, settings
+
+    @property
+    def size(self) -> int:
+        """The number of transactions in the window."""
+        return self._now.size
+
+    @property
+    def min_count(self) -> int:
+        """The least count that is frequent."""
+        return self._now.min_count
+
+    @property
+    def limited(self) -> bool:
+        """Whether `min_count` was raised to keep within `max_itemsets`."""
+        return self._limited
+
+    @property
+    def settings(self) -> MiningSettings:
+        return self._settings
+
+    @property
+    def patterns(self) -> Patterns:
+        return self._now
+
+    @property
+    def former_patterns(self) -> Patterns:
+        return self._before
+
+    @property
+    def kind(self) -> ItemsetKind:
+        """Which itemsets the engine keeps."""
+        return "maximal" if self._settings.only_maximal else "closed"
+
+    @property
+    def approximate(self) -> bool:
+        """Whether there is a relaxation, so that a row may be marked approximate."""
+        return bool(self._settings.relaxation)
+
+    def require_mined(self) -> None:
+        if failure := self.failure or (self.comparison and self.comparison.failure):
+            raise failure
+
+    def require_complete(self) -> None:
+        self.require_mined()
+        if self.comparison and self.comparison.limited:
+            fits = self.comparison.earlier.patterns.min_count
+            raise self._too_many("itemsets", max(fits, self.min_count), "earlier window")
+        if self.limited:
+            raise self._too_many("itemsets", self.min_count)
+
+    def itemsets(self) -> Itemsets:
+        """Those of the snapshot's `kind`, which are what a job publishes."""
+        now = self._now
+        return DeferredItemsets(now.frequent_rows, lambda: now.closed)
+
+    def closed(self) -> Itemsets:
+        """The frequent itemsets that have no superset with the same count."""
+        self._require_subsets("closed itemsets")
+        return self.itemsets()
+
+    def maximal(self) -> Itemsets:
+        """The frequent itemsets that have no frequent superset."""
+        now = self._now
+        length = int(np.count_nonzero(now.is_maximal))
+        return DeferredItemsets(length, lambda: now.itemsets(np.flatnonzero(now.is_maximal)))
+
+    def frequent(self) -> Iterator[Itemset]:
+        """Every frequent itemset, by falling count. There can be billions."""
+        return chain.from_iterable(self.frequent_batches())
+
+    def frequent_batches(self) -> Iterator[Itemsets]:
+        """The same, some thousands at a time."""
+        self._require_subsets("frequent itemsets")
+        wanted, closed = self._settings, self._now.of_any_length().closed
+        longest = wanted.lengths[1]
+        if longest >= np.diff(closed.items.offsets).max(initial=0):
+            return (batch.meeting(wanted) for batch in frequent.batches(closed))
+        # A stream of them all could take for ever to reach the short ones.
+        short, unfinished = frequent.short_itemsets(
+            closed, longest, most_entries(wanted.max_itemsets)
+        )
+        if unfinished:
+            raise self._too_many("itemsets", unfinished + 1)
+        return iter([short.meeting(wanted)])
+
+    def generators(self) -> dict[tuple[Item, ...], list[tuple[Item, ...]]]:
+        """For each closed itemset, its smallest subsets that have the same count.
+
+        >>> from tidemine import Miner
+        >>> Miner(min_count=2).update([["a", "b"], ["a", "b"], ["c"]]).generators()
+        {('a', 'b'): [('a',), ('b',)]}
+        """
+        self._require_subsets("generators")
+        source = self._now.with_subsets().of_any_length()
+        if source.min_count > self.min_count:
+            raise self._too_many("itemsets", source.min_count)
+        starts, lists = frequent.generators(source.closed)
+        named, is_wanted = source.closed.named(lists), source.closed.meets(self._settings).tolist()
+        rows = zip(source.closed, pairwise(starts.tolist()), is_wanted, strict=True)
+        return {
+            itemset.items: sorted(named[start:stop], key=_shortest_first)
+            for itemset, (start, stop), wanted in rows
+            if wanted
+        }
+
+    def rules(
+        self,
+        min_confidence: float | str | Fraction | None = None,
+        kind: RuleKind | None = None,
+        min_lift: float | str | Fraction | None = None,
+        max_p_value: float | None = None,
+        **constraints: Any,
+    ) -> Rules:
+        """Association rules. An argument that is left out is as the miner's settings say.
+
+        `containing`, `antecedent`, `consequent`, `min_length` and `max_length` add to the miner's.
+
+        >>> from tidemine import Miner
+        >>> snapshot = Miner(min_count=2).update([["a", "b"], ["a", "b"], ["a"], ["c"]])
+        >>> [rule[:3] for rule in snapshot.rules(consequent="b")]
+        [(('a',), ('b',), 2)]
+        """
+        self._require_subsets("rules")
+        given = zip(_RULE_SETTINGS, (min_confidence, kind, min_lift, max_p_value), strict=False)
+        values = {name: getattr(self._settings, name) for name in _RULE_SETTINGS}
+        values["max_p_value"] = values["max_p_value"] or 1
+        values |= {name: value for name, value in given if value is not None}
+        values |= self._settings.narrowed(validated(Constraints, constraints))
+        settings = validated(MiningSettings, values, lambda name: name.replace("rules", "kind"))
+        derived = derive(self._now, settings, keeper_for(settings))
+        if derived.min_count > self.min_count:
+            subsets = derived.patterns.min_count == derived.min_count
+            raise self._too_many("itemsets" if subsets else "rules", derived.min_count)
+        return derived.rules()
+
+    def emerged(self) -> Itemsets:
+        """Closed now, and not frequent at the last flush. The maximal engine lists maximal ones."""
+        return self._crossers(self._now, self._moves.fresh, self._before, -1)
+
+    def declined(self) -> Itemsets:
+        """Closed and frequent at the last flush, and not frequent now; with their former counts."""
+        return self._crossers(self._before, self._moves.gone, self._now, 1)
+
+    def trends(
+        self, significance: float = 0.05, *, limit: int | None = None, every: bool = False
+    ) -> "Trends":
+        """What changed since the earlier window by more than chance, strongest first.
+
+        An itemset is left out if a stronger trend explains it. `every` lists instead all that are
+        closed and frequent in either window.
+
+        >>> from tidemine import Miner
+        >>> miner = Miner(window=40, compare=True)
+        >>> snapshot = miner.update([["tea"]] * 60 + [["tea", "jam"]] * 20)
+        >>> [trend[:3] for trend in snapshot.trends()]
+        [(('jam', 'tea'), 20, 0)]
+        """
+        if self.comparison is None:
+            raise SettingsError("trends need the earlier window: make the miner with compare=True")
+        given = {"significance": significance, "max_trends": 2**31 - 1 if limit is None else limit}
+        asked = validated(TrendSettings, given, lambda name: name.replace("max_trends", "limit"))
+        if every:
+            return self.comparison.every()[: asked.max_trends]
+        return self.comparison.striking(asked.significance, asked.max_trends)
+
+    def ages(self, tolerance: float | str | Fraction = 0.1) -> "Ages":
+        """For each closed itemset, since when it has been frequent, and since when steady.
+
+        Steady is frequent, with a support that is within `tolerance` of today's, relatively.
+        """
+        asked = validated(StabilitySettings, {"tolerance": tolerance})
+        return self._require_past().ages(self._now, float(asked.tolerance))
+
+    def stable(self, flushes: int = 10, tolerance: float | str | Fraction = 0.1) -> "Stable":
+        """The closed itemsets and the rules that were steady in so many flushes before this one.
+
+        >>> from tidemine import Miner
+        >>> miner = Miner(window=2, min_count=1, history=100)
+        >>> for other in "xyz":
+        ...     snapshot = miner.update([["a", "b"], [other]])
+        >>> stable = snapshot.stable(flushes=2)
+        >>> [age.items for age in stable.itemsets], stable.itemset_share
+        ([('a', 'b')], 0.5)
+        """
+        past = self._require_past()
+        given = {"stable": flushes or 0, "tolerance": tolerance, "history": past.length}
+        asked = validated(StabilitySettings, given, lambda name: name.replace("stable", "flushes"))
+        return past.stable(self._now, self.rules(), asked.stable or 0, float(asked.tolerance))
+
+    def lattice(self) -> "Lattice":
+        """The closed itemsets as a concept lattice: parents, children, meet, join and closure."""
+        self._settings.require_exact("a lattice")
+        return self._lattice
+
+    def moves_since(self, other: "Snapshot") -> Moves:
+        return self._moves if other._now is self._before else self._now.moves_since(other._now)
+
+    def __repr__(self) -> str:
+        total = f"{self.kind}={len(self.itemsets())}"
+        return f"Snapshot(size={self.size}, min_count={self.min_count}, {total})"
+
+    @lazy
+    def _lattice(self) -> "Lattice":
+        from tidemine.mining.concepts.lattice import Lattice
+
+        return Lattice(self)
+
+    @lazy
+    def _moves(self) -> Moves:
+        return self._now.moves_since(self._before)
+
+    def _crossers(self, here: Patterns, rows: Longs, there: Patterns, sign: int) -> Itemsets:
+        if self._settings.engine == "maximal" or here.approximate is not None:
+            rows = rows[here.is_maximal[rows]]
+        return here.itemsets(crossers(here, rows, there, self._delta, sign))
+
+    def _require_subsets(self, purpose: str) -> None:
+        if self._settings.only_maximal:
+            raise SettingsError(needs_subsets(purpose))
+
+    def _require_past(self) -> "Past":
+        if self.past is None:
+            raise SettingsError(
+                "stability needs earlier flushes: make the miner with history=, such as 1000"
+            )
+        return self.past
+
+    def _too_many(self, what: str, min_count: int, window: str = "window") -> TooManyPatterns:
+        limit = getattr(self._settings, f"max_{what}")
+        return TooManyPatterns(
+            f"the {window}'s patterns pass the limit of {limit:,} {what}, or the memory allowed "
+            f"for them: a threshold of min_count={min_count} (--min-count {min_count}) fits, or "
+            f"raise max_{what} (--max-{what})",
+            min_count,
+        )
+
+
+def _shortest_first(items: tuple[Item, ...]) -> tuple[int, list[tuple[bool, Item]]]:
+    return len(items), list(map(numbers_first, items))

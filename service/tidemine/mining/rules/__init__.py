@@ -1,0 +1,1 @@
+"""Association rules, from the closed itemsets alone."""

@@ -1,0 +1,124 @@
+"""Finds a family's members under the closed itemsets that are not free.
+
+Those are taken by falling count. So when one's turn comes, a subset of it that belongs in the
+family and is not there yet can only have this closure, and this count.
+"""
+
+from tidemine.baskets import Ints, Longs
+from tidemine.jit import in_place_kernel, routine, step
+from tidemine.mining.primitives.lookup import ABSENT, find, item_hash, list_hash
+from tidemine.mining.rules.family import (
+    FREE,
+    FREQUENT,
+    IMPLIED,
+    NEARLY_FREE,
+    OUTSIDE,
+    Family,
+    admit,
+    append,
+    describe,
+    has_room,
+    is_commoner,
+    items_of,
+)
+
+
+@in_place_kernel
+def fill(family: Family, unfree: Longs) -> int:
+    """Returns 0, or the count of the closed itemset at which room ran out."""
+    progress = family.progress[0]
+    for key in unfree:
+        closed, count, essential = key & 0xFFFFFFFF, -(key >> 32), 0
+        # An item without which the count rises is in every generator.
+        for at in range(family.lookup.offsets[closed], family.lookup.offsets[closed + 1]):
+            family.candidate[essential] = family.lookup.items[at]
+            essential += is_commoner(family, family.subsets[at], count)
+        progress.queued = searched = 0
+        fits = _try(family, closed, essential, list_hash(family.candidate[:essential]))
+        while fits and searched < progress.queued:
+            fits = _try_supersets(family, closed, family.queue[searched])
+            searched += 1
+        if not fits:
+            return int(count)
+    return 0
+
+
+@step
+def _try_supersets(family: Family, closed: int, itemset: int) -> bool:
+    """Try an itemset with each item that brings it nearer to a generator, or to the closure."""
+    items, found = items_of(family, itemset), family.itemsets[itemset]
+    is_inside = found.count == family.itemsets[closed].count
+    implied = items if is_inside else items_of(family, found.closure)
+    hashed, i, k = list_hash(items), 0, 0
+    for at, item in enumerate(items):
+        family.candidate[at + 1] = item
+    for item in items_of(family, closed):
+        if i < len(implied) and implied[i] == item:
+            i += 1
+            continue
+        while k < len(items) and items[k] < item:
+            family.candidate[k] = items[k]
+            k += 1
+        family.candidate[k] = item
+        if not _try(family, closed, len(items) + 1, hashed + item_hash(item)):
+            return False
+    return True
+
+
+@routine
+def _try(family: Family, closed: int, length: int, hashed: int) -> bool:
+    """Admit the candidate if it is a new member, and queue it if its supersets may be members."""
+    lookup, progress = family.lookup, family.progress[0]
+    items, count, kind = family.candidate[:length], family.itemsets[closed].count, progress.kind
+    progress.effort -= 1
+    if progress.effort < 0 or not has_room(family, length):
+        return False
+    if length > progress.longest:
+        return True
+    itemset = find(lookup, items, hashed, length)
+    if itemset != ABSENT and family.itemsets[itemset].standing != OUTSIDE:
+        if family.itemsets[itemset].standing == FREE and family.itemsets[itemset].seen != closed:
+            _enqueue(family, closed, itemset)
+        return True
+
+    start = lookup.offsets[progress.itemsets if itemset == ABSENT else itemset]
+    free = free_and_commoner = 0
+    for k, item in enumerate(items):
+        subset = family.subsets[start + k]
+        if itemset == ABSENT or subset == ABSENT:
+            subset = family.subsets[start + k] = find(lookup, items, hashed - item_hash(item), k)
+        if subset == ABSENT or family.itemsets[subset].standing > kind:
+            return True
+        # Where those that are not free were left out, the candidate may have another closure.
+        if kind == FREE and _holds(items_of(family, family.itemsets[subset].closure), item):
+            return True
+        is_free = family.itemsets[subset].standing == FREE
+        free += is_free
+        free_and_commoner += is_free & (family.itemsets[subset].count > count)
+    standing = NEARLY_FREE if free_and_commoner else IMPLIED if free else FREQUENT
+    standing = FREE if free_and_commoner == length else standing
+    if standing > (IMPLIED if kind == NEARLY_FREE else kind):
+        return True
+
+    if itemset == ABSENT:
+        itemset = append(family, items, hashed)
+    describe(family, itemset, count, closed)
+    admit(family, itemset, standing)
+    if kind != FREE and standing <= kind:
+        _enqueue(family, closed, itemset)
+    return True
+
+
+@step
+def _holds(items: Ints, wanted: int) -> bool:
+    is_there = False
+    for item in items:
+        is_there |= item == wanted
+    return is_there
+
+
+@step
+def _enqueue(family: Family, closed: int, itemset: int) -> None:
+    family.itemsets[itemset].seen = closed
+    family.queue[family.progress[0].queued] = itemset
+    family.progress[0].queued += 1

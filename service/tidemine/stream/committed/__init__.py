@@ -1,0 +1,1 @@
+"""What a job has committed, as other threads see it."""

@@ -1,0 +1,119 @@
+"""What a replica shows of itself: its status and what it has committed."""
+
+import logging
+import time
+from collections.abc import Iterator
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from tidemine.metrics import ROLES, Metrics, Sample
+from tidemine.settings.monitoring import MonitoringSettings
+from tidemine.stream.committed.desk import Progress
+from tidemine.stream.committed.holdings import Holdings
+from tidemine.stream.committed.pattern_gauges import pattern_gauges
+from tidemine.stream.ports import Flush, Totals
+
+log = logging.getLogger(__name__)
+
+
+class Status(StrEnum):
+    """A replica's life, as logs, /readyz and the status gauge name it."""
+
+    STARTING = auto()
+    STANDBY = auto()
+    """Another replica owns the job."""
+    RESTORING = auto()
+    RUNNING = auto()
+    DISCONNECTED = auto()
+    """The broker is down or stalled; the replica is backing off."""
+    STOPPING = auto()
+
+
+class _Relay(NamedTuple):
+    lag: int
+    advanced_at: float
+
+
+class Monitor:
+    """Safe to use from any thread."""
+
+    def __init__(self, settings: MonitoringSettings | None = None) -> None:
+        self._settings = settings or MonitoringSettings()
+        self.role = "all"
+        self.jobs = Holdings()
+        self.state = (Status.STARTING, "")
+        """The status and the reason for it, replaced as one."""
+        self._relays: dict[int, _Relay] = {}
+        self._last_commit = 0.0
+        self.metrics = Metrics(self._gauges)
+
+    def enter(self, status: Status, reason: str = "") -> None:
+        before, self.state = self.state, (status, reason)
+        if self.state == before:
+            return
+        level = logging.WARNING if status is Status.DISCONNECTED else logging.INFO
+        log.log(level, "%s", f"{status}: {reason}" if reason else status)
+        # A mine replica's status sums up its partitions, which count their own restores.
+        if status is Status.RESTORING and before[0] is not status and self.role == "all":
+            self.metrics.restores.inc()
+
+    def committed(self, flush: Flush, partition: int = 0) -> None:
+        metrics, summary = self.metrics, flush.summary
+        for outcome, count in summary.outcomes.items():
+            metrics.events.labels(outcome).inc(count)
+        for stage, seconds in summary.seconds.items():
+            metrics.stage_seconds.labels(stage).observe(seconds)
+        if partition == 0:  # Every partition hears of the same loss.
+            metrics.lost.inc(summary.lost)
+        metrics.emerged.inc(summary.emerged)
+        metrics.declined.inc(summary.declined)
+        metrics.flushes.inc()
+        metrics.output.inc(sum(len(sent.opening) + sent.body_size for sent in flush.messages))
+        self._last_commit = time.time()
+
+    def relayed(self, partition: int, records: int, size: int, lag: int) -> None:
+        """An ingest replica has committed so much of an input partition, which may be nothing."""
+        now = time.time()
+        before = self._relays.get(partition, _Relay(lag, now))
+        self._relays[partition] = _Relay(lag, now if records or not lag else before.advanced_at)
+        self.metrics.relayed.inc(records)
+        self.metrics.relayed_bytes.inc(size)
+        if records:
+            self._last_commit = now
+
+    def released(self, partition: int) -> None:
+        """That input partition is another replica's now."""
+        self._relays.pop(partition, None)
+
+    def _gauges(self) -> Iterator[Sample]:
+        """Of what it holds now and nothing else, so that a sum over replicas counts all once."""
+        status, relays = self.state[0], list(self._relays.copy().values())
+        jobs = self.jobs.progress()
+        whole = Progress.of(jobs)
+        yield from (("status", (other,), other is status) for other in Status)
+        yield from (("role", (other,), other == self.role) for other in ROLES)
+        yield "held_partitions", (), len(jobs) + len(relays)
+        shared = 0 if self.role == "ingest" else len(self.jobs.directory.owners())
+        yield "group_partitions", (), shared
+        yield "last_commit_timestamp_seconds", (), self._last_commit
+        advances = [job.advanced_at for job in jobs] + [relay.advanced_at for relay in relays]
+        yield "last_progress_timestamp_seconds", (), min(advances, default=0)
+        # A relay knows the lag of its own partition alone.
+        yield "lag_records", (), max(whole.lag, sum(relay.lag for relay in relays))
+        yield "lag_seconds", (), whole.lag_seconds
+        yield "window_age_seconds", (), whole.window_seconds
+        totals, views = whole.totals, self.jobs.views()
+        yield from _total_gauges(totals)
+        if not any(view.settings.only_maximal for view in views):
+            yield "patterns", ("closed",), totals.closed
+        if views:
+            yield from pattern_gauges(views, self._settings.watch, self._settings.metrics_top)
+
+
+def _total_gauges(totals: Totals) -> Iterator[Sample]:
+    yield "segments", (), totals.segments
+    yield "window_transactions", (), totals.transactions
+    yield "patterns", ("maximal",), totals.maximal
+    yield "patterns", ("rule",), totals.rules
+    yield "threshold_transactions", (), totals.min_count
+    yield "limited_segments", (), totals.limited

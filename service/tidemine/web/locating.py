@@ -1,0 +1,95 @@
+"""Finds the committed state that a request is about, or says why it is not here."""
+
+from typing import NamedTuple
+
+from fastapi import HTTPException, Request
+
+from tidemine.stream.committed.desk import Desk, Unavailable
+from tidemine.stream.committed.monitor import Monitor, Status
+from tidemine.stream.committed.view import SegmentView, View
+from tidemine.web.replies import Json
+
+
+class Found(NamedTuple):
+    """One segment at one flush."""
+
+    view: View
+    shown: SegmentView
+
+    @classmethod
+    def within(cls, view: View, segment: str | None) -> "Found":
+        if shown := view.segments.get(segment):
+            return cls(view, shown)
+        if segment is None:
+            return cls(view, view.blank)
+        raise HTTPException(404, f"no segment {segment!r} holds a transaction: see /segments")
+
+    def heading(self) -> Json:
+        view, header = self.view, self.shown.header
+        return {
+            "flush": view.flush,
+            "segment": header.segment,
+            "window": {"size": header.window.size, "start": view.start, "end": view.end},
+            "min_count": header.min_count,
+            "limited": header.limited,
+            "approximate": header.approximate,
+        }
+
+
+class Finder:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor, self._jobs = monitor, monitor.jobs
+
+    def find(self, request: Request, segment: str | None) -> Found:
+        return Found.within(self.locate(request, segment)[1], segment)
+
+    def locate(self, request: Request, segment: str | None) -> tuple[Desk, View]:
+        desk, view = self.job(request, self._jobs.directory.partition_of(segment))
+        field = view.settings.segment_field
+        if field and segment is None:
+            raise HTTPException(422, f"segment is needed, a value of {field}: see /segments")
+        if segment is not None and not field:
+            raise HTTPException(404, "the job has no --segment-field, and so no segments")
+        return desk, view
+
+    def job(self, request: Request, partition: int) -> tuple[Desk, View]:
+        self.require_not_elsewhere(request, partition)
+        desk = self._jobs.desks.get(partition)
+        if desk is None or (view := desk.view) is None or self._is_cut_off():
+            raise self._unavailable()
+        return desk, view
+
+    def require_not_elsewhere(self, request: Request, partition: int) -> None:
+        jobs = self._jobs
+        if partition not in jobs.desks and (owner := jobs.directory.owners().get(partition)):
+            raise _redirect(request, owner)
+
+    def views(self, request: Request) -> list[View]:
+        """Those of all this replica's jobs, which are at least one."""
+        desks = [desk for _, desk in sorted(self._jobs.desks.items())]
+        if not desks and (others := self.other_replicas()):
+            raise _redirect(request, others[0])
+        views = [view for desk in desks if (view := desk.view)]
+        if not views or len(views) < len(desks) or self._is_cut_off():
+            raise self._unavailable()
+        return views
+
+    def other_replicas(self) -> list[str]:
+        return sorted(set(filter(None, self._jobs.directory.owners().values())))
+
+    def _is_cut_off(self) -> bool:
+        """Another replica may have taken the job meanwhile."""
+        return self._monitor.state[0] is Status.DISCONNECTED
+
+    def _unavailable(self) -> Unavailable:
+        status, reason = self._monitor.state
+        if status is Status.RUNNING:
+            return Unavailable("these windows are being restored, here or on another replica")
+        why = f" ({reason})" if reason else ""
+        return Unavailable(f"this replica has no results, since its status is {status}{why}")
+
+
+def _redirect(request: Request, owner: str) -> HTTPException:
+    query = request.scope["query_string"].decode("latin-1")
+    target = owner.rstrip("/") + request.scope["path"] + (f"?{query}" if query else "")
+    return HTTPException(307, f"ask the replica at {owner}", {"Location": target})

@@ -1,0 +1,1 @@
+"""The windows as records of a compacted topic, and the way back."""
