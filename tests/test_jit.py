@@ -51,3 +51,18 @@ def test_a_read_only_cache_is_loaded_from_and_a_miss_is_no_error(tmp_path):
         assert run(tmp_path, before, **portable) == "[8, 9] False"
         assert run(tmp_path, before) == "[8, 9] True"
     assert len(list(tmp_path.rglob("*.nbc"))) == 1
+
+
+def test_a_user_with_no_home_is_told_how_to_keep_kernels(tmp_path):
+    script = (
+        "import pwd; pwd.getpwuid = {}.__getitem__\n"
+        "from tidemine.cli.compiling import announcing_compilation\n"
+        f"with announcing_compilation(): exec({PROGRAM!r})"
+    )
+    homes = ("HOME", "XDG_CACHE_HOME", "TIDEMINE_CACHE_DIR")
+    environment = {name: value for name, value in os.environ.items() if name not in homes}
+    place = {"env": environment, "cwd": tmp_path}
+    done = subprocess.run([sys.executable, "-c", script], **place, capture_output=True, text=True)
+    assert done.stdout == "[8, 9] True\n", done.stderr
+    assert "until TIDEMINE_CACHE_DIR names a folder" in done.stderr
+    assert not list(tmp_path.iterdir())

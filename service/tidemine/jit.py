@@ -114,6 +114,17 @@ def view(function: F) -> F:
     return cast(F, numba.njit(inline="always")(function))
 
 
+def cache_root() -> Path:
+    """For a user with no home it is the null device, under which nothing is found or stored."""
+    if given := os.environ.get("TIDEMINE_CACHE_DIR"):
+        return Path(given)
+    # platformdirs then raises, or in older versions gives a "~" in the working folder.
+    with suppress(RuntimeError):
+        if (root := user_cache_path("tidemine")).is_absolute():
+            return root
+    return Path(os.devnull)
+
+
 @cache
 def _cache_folder(module: str) -> Path:
     """Where this version of a module's kernels is cached. It may be read-only, or not be there."""
@@ -123,7 +134,7 @@ def _cache_folder(module: str) -> Path:
         source, imports = _source(name)
         digest.update(source)
         modules.extend(other for other in imports if other not in modules)
-    root = Path(os.environ.get("TIDEMINE_CACHE_DIR") or user_cache_path("tidemine"))
+    root = cache_root()
     folder = root / f"kernels-{digest.hexdigest()[:16]}"
     with suppress(OSError):
         if folder.is_dir():

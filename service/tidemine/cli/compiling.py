@@ -1,11 +1,13 @@
 """Compilation, which only the first start after an install has to wait for."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from numba.core import event
 
+from tidemine.jit import cache_root
 from tidemine.settings.http import HttpSettings
 from tidemine.settings.job import JobSettings
 from tidemine.settings.validation import validated
@@ -26,9 +28,16 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     announced = False
 
     def on_start(self, _: object) -> None:
-        if not self.announced:
-            self.announced = True
+        if self.announced:
+            return
+        self.announced = True
+        if cache_root().is_dir() and os.access(cache_root(), os.W_OK):
             log.info("compiling for this machine, up to a minute; later starts use the cache")
+        else:
+            log.warning(
+                "compiling for this machine, up to a minute, as every start will until "
+                "TIDEMINE_CACHE_DIR names a folder that can be written"
+            )
 
     def on_end(self, _: object) -> None:
         pass
