@@ -60,6 +60,7 @@ def check(way, python, brokers):
         install(venv, *extra)
         with read_only(venv):
             trial.demo()
+        print(f"{way.__name__} works", flush=True)
 
 
 def main():
