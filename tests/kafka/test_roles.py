@@ -76,7 +76,8 @@ def test_a_job_moves_to_roles_and_back_and_stays_what_one_process_would_be(rig, 
     (window, fields), dice = CASES[case], random.Random(case)
     fleet.settings = window | fields | {"segment_field": "shop", "min_count": 2, "partitions": 3}
     fleet.settings |= {"flush_size": 25, "kafka": SMALL}
-    rig.create(partitions=4)
+    # The broker would delete records this old while the test runs.
+    rig.create(partitions=4, config={"retention.ms": "-1"})
 
     def run_alone(stage):
         send_stage(rig, dice, stage, "id_field" in fields)
