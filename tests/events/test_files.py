@@ -75,6 +75,8 @@ def test_marks_line_ends_and_encodings(name, save):
     for end in "\r\n", "\r":
         assert baskets(read(save(name, "\ufeff" + text.replace("\n", end)))) == BASKETS
     assert baskets(read(save(name, text.encode("utf-16")))) == BASKETS
+    if not name.endswith(".json"):
+        assert baskets(read(save(name, text + "\x1a"))) == BASKETS
     for encoding in "cp1252", "utf-16-le":
         path = save(name, text.encode(encoding))
         assert baskets(read(path, encoding=encoding)) == BASKETS

@@ -101,7 +101,8 @@ class Text:
                 rest += tail
             elif not self.source.skip_invalid:
                 break
-        if rest:
+        # Windows' `copy a+b` ends what it has joined with Ctrl-Z.
+        if rest := rest.removesuffix("\x1a"):
             yield rest + "\n"
 
     def _encoded(self, text: str, first: int, longest: int) -> bytes:
