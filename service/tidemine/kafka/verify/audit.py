@@ -4,8 +4,8 @@ It only reads, and takes both as of the same flush, so it is safe beside a live 
 """
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple, cast
 
 from tidemine.baskets import Item
 from tidemine.kafka.client.cluster import Cluster
@@ -65,7 +65,7 @@ def _audit(
         held, last = published.get(segment), checkpoint.segments.get(segment)
         baskets = windows.transactions(segment) if sizes.get(segment) else []
         if held and last:
-            texts = [[str(item) for item in basket] for basket in baskets]
+            texts = cast(list[list[str]], baskets)  # Stored state has no other items.
             differences = list(_compare(texts, held, last, checkpoint.job_settings()))
             differences += _check_trends(held, baskets, windows.transactions(segment, earlier=True))
         else:
@@ -150,12 +150,15 @@ def _check_trends(held: Held, now: list[list[Item]], earlier: list[list[Item]]) 
     size = held.header.earlier.size if held.header.earlier else 0
     yield from _differences("", {"earlier size": size}, {"earlier size": len(earlier)})
     said = {row["items"]: (row["count"], row["before"]) for row in held.trends}
-    windows = [[*map(frozenset, baskets)] for baskets in (now, earlier)] if said else []
-    true = {
-        items: tuple(sum(map(frozenset(items).issubset, baskets)) for baskets in windows)
-        for items in said
-    }
-    yield from _differences("trend (count, before) ", said, true)
+    counts = zip(_tally(said, now), _tally(said, earlier), strict=True)
+    yield from _differences("trend (count, before) ", said, dict(zip(said, counts, strict=True)))
+
+
+def _tally(itemsets: Collection[Items], baskets: list[list[Item]]) -> list[int]:
+    if not itemsets:
+        return []
+    table = recount.Table(cast(list[list[str]], baskets), 1)
+    return [table.frequent_count(items) or 0 for items in itemsets]
 
 
 def _check_threshold(

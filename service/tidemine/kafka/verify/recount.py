@@ -8,12 +8,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cache, reduce
 from itertools import chain
 from operator import and_
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Numbers: TypeAlias = NDArray[np.int64]
+Numbers: TypeAlias = NDArray[np.signedinteger[Any]]
 Codes: TypeAlias = tuple[int, ...]
 Items: TypeAlias = tuple[str, ...]
 
@@ -31,14 +31,14 @@ class Table:
         self.counted = np.array([{*required} <= {*b} for b in baskets], bool) if required else None
         seen: dict[str, int] = {}
         flat = chain.from_iterable(baskets)
-        items = np.fromiter((seen.setdefault(item, len(seen)) for item in flat), np.int64)
+        items = np.fromiter((seen.setdefault(item, len(seen)) for item in flat), np.int32)
         counts = np.bincount(items)
         order = np.argsort(-counts, kind="stable")
         names = list(seen)
         self._names = [names[item] for item in order[counts[order] >= min_count]]
-        codes = np.argsort(order)[items]
+        codes = np.argsort(order).astype(np.int32)[items]
         frequent = codes < len(self._names)
-        rows = np.repeat(np.arange(self.size), np.fromiter(map(len, baskets), np.int64))
+        rows = np.arange(self.size, dtype=np.int32).repeat(np.fromiter(map(len, baskets), np.int64))
         self._codes = codes[frequent]
         self._lengths = np.bincount(rows[frequent], minlength=self.size)
         self._starts = np.cumsum(self._lengths) - self._lengths
@@ -77,7 +77,8 @@ class Table:
         lengths = self._lengths[rows]
         ends = lengths.cumsum()
         places = np.repeat(self._starts[rows] - ends + lengths, lengths)
-        return Part(self._codes[places + np.arange(len(places))], rows.repeat(lengths), self)
+        places += np.arange(len(places))
+        return Part(self._codes[places], rows.astype(np.int32).repeat(lengths), self)
 
 
 class Part:
