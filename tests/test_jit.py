@@ -6,6 +6,7 @@ import sys
 import time
 
 from tests.readonly import read_only
+from tidemine import jit
 
 PROGRAM = """
 import sys
@@ -25,6 +26,12 @@ def run(cache, before=(), **variables):
 def test_a_cached_kernel_runs_without_the_compilers_imports(tmp_path):
     assert run(tmp_path) == "[8, 9] True"
     assert run(tmp_path) == "[8, 9] False"
+
+
+def test_a_module_that_has_only_moved_gets_another_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("TIDEMINE_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(jit, "_source", lambda module: (b"the same text", []))
+    assert jit._cache_folder("tidemine.here") != jit._cache_folder("tidemine.down.there")
 
 
 def test_only_our_own_long_unused_folders_are_removed(tmp_path):

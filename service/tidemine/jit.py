@@ -132,7 +132,8 @@ def _cache_folder(module: str) -> Path:
     digest = hashlib.sha256(f"{numba.__version__} {os.getenv('NUMBA_BOUNDSCHECK', '')}".encode())
     for name in modules:
         source, imports = _source(name)
-        digest.update(source)
+        # Cached code names its module, so it does not serve a file that has only moved.
+        digest.update(name.encode() + source)
         modules.extend(other for other in imports if other not in modules)
     root = cache_root()
     folder = root / f"kernels-{digest.hexdigest()[:16]}"
