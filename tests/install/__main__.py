@@ -8,10 +8,12 @@ latest versions. Each needs the package index, and compiles for some minutes.
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from stat import S_IXOTH
 
 from tests.broker import Broker
 from tests.install.package import PYTHONS, ROOT
@@ -49,6 +51,9 @@ def check(way, python, brokers):
         folder.chmod(0o755)
         venv = folder / "venv"
         uv("venv", "--python", python, venv)
+        interpreter = (venv / "bin/python").resolve()
+        if os.geteuid() == 0 and not all(up.stat().st_mode & S_IXOTH for up in interpreter.parents):
+            sys.exit(f"Only root can reach {interpreter}: name another with --python.")
         extra = way(venv)
         size = sum(file.stat().st_size for file in venv.glob("lib/**/*") if file.is_file())
         print(f"{way.__name__}, on {python}: {size / 1e6:.0f} MB", flush=True)
