@@ -59,7 +59,8 @@ def follow(tmp_path):
         for command, shown in commands_of(name):
             wanted, deadline = (f"{END}0", list(map(seen, shown))), time.monotonic() + 240
             while (got := type_in(moved(command), seen)) != wanted:
-                if not command.startswith(eventually) or time.monotonic() > deadline:
+                is_hopeless = "Traceback" in errors.read_text() or time.monotonic() > deadline
+                if is_hopeless or not command.startswith(eventually):
                     break
                 time.sleep(0.5)
             assert got == wanted, f"{command}\n{errors.read_text()}"
