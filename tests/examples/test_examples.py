@@ -50,7 +50,9 @@ def follow(tmp_path):
         free = dict(zip(ports, free_ports(len(ports)), strict=True))
 
         def moved(text):
-            return re.sub(r"(?<=127.0.0.1:)\d+", lambda port: str(free[int(port[0])]), text)
+            for port, other in free.items():
+                text = text.replace(f"127.0.0.1:{port}", f"127.0.0.1:{other}")
+            return text
 
         for file in (ROOT / "examples" / name).glob("*.*"):
             (tmp_path / file.name).write_text(moved(file.read_text("utf-8")), "utf-8")
