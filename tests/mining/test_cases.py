@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tidemine import Miner, SettingsError, TooManyPatterns
+from tidemine import InputError, Miner, SettingsError, TooManyPatterns
 
 GALICIA = "abcdefgh abcef cdfgh efgh g efh abcd bcd d"
 
@@ -136,3 +136,12 @@ def test_snapshots_are_read_in_other_threads_while_the_miner_moves_on():
     with ThreadPoolExecutor(3) as pool:
         futures = [pool.submit(read, shared.update(batch)) for batch in stream]
     assert [future.result() for future in futures] == [read(alone.update(b)) for b in stream]
+
+
+def test_a_window_past_what_the_store_can_address_is_refused(monkeypatch):
+    monkeypatch.setattr("tidemine.mining.store.MOST_ENTRIES", 1000)
+    miner = Miner(min_count=2)
+    for _ in range(10):
+        assert miner.update([["a", "b"]] * 50).closed()
+    with pytest.raises(InputError, match="1,000 items in all"):
+        miner.update([["a"]])

@@ -10,11 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tidemine.baskets import NO_CHANGE, Baskets, Bools, Delta, Ints, Longs, Words
+from tidemine.errors import InputError
 from tidemine.jit import in_place_kernel, step, view
 from tidemine.mining.primitives.arrays import Codes, Records, grown, record, resized
 from tidemine.mining.primitives.bits import bit
 from tidemine.mining.primitives.prefetch import prefetch
 
+MOST_ENTRIES = 2_000_000_000
+"""With their spare room, the lists of more would pass their 32-bit offsets."""
 NO_BITMAP = 0
 """Items with no bitmap of their own all write to this one, which spares a test."""
 _SPARSEST_BITMAP = 256
@@ -103,7 +106,12 @@ class Store:
         totals = index.totals[0]
         kept, entries = int(totals["slots"]), int(totals["entries"])
         slots = max(kept, more_slots) // 2 + kept + more_slots + 64
-        room = max(entries, more_entries) // 2 + entries + more_entries + 256
+        if max(entries + more_entries, kept + more_slots) > MOST_ENTRIES:
+            raise InputError(
+                f"a window's transactions may hold {MOST_ENTRIES:,} items in all: give a shorter "
+                "--window"
+            )
+        room = min(max(entries, more_entries) // 2 + entries + more_entries + 256, MOST_ENTRIES)
         is_roomy = (
             room * 7 // 8 <= len(index.items) <= 2 * room and entries + more_entries < room * 7 // 8
         )
