@@ -11,7 +11,8 @@ from tests import naive
 from tests.kafka.checker import check_dead_letters, merged, replay, truth
 from tests.kafka.harness import UNREADABLE, event, until
 from tests.kafka.threads import KAFKA
-from tests.window.model import EVERYWHERE, Event, Model
+from tests.trends.twin import TwoWindows
+from tests.window.model import EVERYWHERE, Event
 from tidemine.settings.window import WindowSettings
 
 pytestmark = pytest.mark.xdist_group("kafka")
@@ -21,8 +22,8 @@ HOUR = 3_600_000
 LONG_AGO = (int(time.time() * 1000) // HOUR - 10_000) * HOUR
 SHOPS = "abcdefg"
 CASES = {
-    "ids": ({"window": 12}, {"id_field": "@key"}),
-    "timed-ids": ({"window": "30h"}, {"id_field": "@key"}),
+    "ids": ({"window": 12, "compare": True}, {"id_field": "@key"}),
+    "timed-ids": ({"window": "30h", "compare": True}, {"id_field": "@key"}),
     "sessions": ({"window": "30h", "session_gap": "4h"}, {"session_field": "@key"}),
 }
 SMALL = KAFKA | {"max_partition_fetch_bytes": 3000}
@@ -56,7 +57,7 @@ def check_every_message(rig, window, sessions):
         offsets = message["offsets"]
         covered = [n for n, r in enumerate(order) if r.offset < offsets[str(r.partition)]]
         due[covered[-1]].append((message, dict(itemsets)))
-    model, last = Model(WindowSettings(**window), sessions, own_times=False), {}
+    model, last = TwoWindows(WindowSettings(**window), sessions, False), {}
     for number, record in enumerate(order):
         value = json.loads(record.value) if record.value else {"items": None, "shop": EVERYWHERE}
         model.apply(Event(value["items"], 1000 * record.timestamp, record.key, value["shop"]))
@@ -64,6 +65,8 @@ def check_every_message(rig, window, sessions):
             baskets = [held.items for held in model.segments.get(message["segment"], [])]
             assert message["window"]["size"] == len(baskets), message
             assert itemsets == truth(baskets, 2, naive), message
+            if "compare" in window:
+                assert message["earlier"]["size"] == len(model.earlier.get(message["segment"], []))
             last[message["segment"]] = len(baskets)
     sizes = {segment: len(held) for segment, held in model.segments.items() if held}
     assert {segment: size for segment, size in last.items() if size} == sizes
