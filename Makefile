@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 
-.PHONY: demo test lint bench soak kafka lock
+.PHONY: demo test lint bench soak installs kafka lock
 
 demo: .venv/demo.installed
 	$(BIN)/tidemine demo $(ARGS)
@@ -24,11 +24,13 @@ bench: .venv/dev.installed
 soak: .venv/dev.installed
 	$(BIN)/python -m tests.soak $(ARGS)
 
+installs: .venv/dev.installed
+	$(BIN)/python -m tests.install $(ARGS)
+
 kafka: .venv/dev.installed
 	$(BIN)/python -m tests.broker
 
 lock: .venv/dev.installed
-	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
 		--no-annotate --output-file requirements.lock pyproject.toml
 
