@@ -1,6 +1,7 @@
 """Topics, dead letters, and the commands around a job."""
 
 import json
+import random
 import subprocess
 import sys
 import time
@@ -20,6 +21,18 @@ pytestmark = pytest.mark.xdist_group("kafka")
 
 FLAGS = ("--window", 100, "--min-count", 2)
 BASKETS = [event(items) for items in ("abc", "abc", "ab", "d", "d")]
+
+
+def test_a_row_that_the_topic_refuses_names_a_way_out_that_loses_nothing(rig):
+    rig.create(config={"max.message.bytes": "8000000"})
+    rig.create(rig.output, config={"max.message.bytes": "1000000"})
+    rng = random.Random(0)
+    long = event(rng.randbytes(2000).hex() for _ in range(600))
+    rig.send([long, long, *BASKETS], producer=rig.producer(message_max_bytes=8_000_000))
+    assert "--max-length" in rig.start(*FLAGS, "--rules", "none").refusal()
+    rig.start(*FLAGS, "--rules", "none", "--max-length", 10)
+    rig.await_input()
+    assert rig.messages()[-1]["window"]["size"] == 7
 
 
 def test_bad_records_are_dead_letters_unchanged_or_cut_and_marked(rig):

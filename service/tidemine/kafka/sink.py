@@ -12,8 +12,9 @@ from math import inf
 from typing import Any, NamedTuple
 
 from kafka import KafkaProducer
-from kafka.errors import KafkaTimeoutError
+from kafka.errors import KafkaTimeoutError, MessageSizeTooLargeError
 
+from tidemine.errors import SettingsError
 from tidemine.kafka.client import internals
 from tidemine.kafka.client.internals import Offsets
 from tidemine.kafka.client.options import Options
@@ -146,7 +147,17 @@ class KafkaSink:
             records += (Outgoing(topic, key, value, partition=0) for key, value in flush.lists)
         records += self._unwritten
         records += self._state(flush)
-        self._writer.write(chain(messages, records), job.name, self._offsets(flush))
+        try:
+            self._writer.write(chain(messages, records), job.name, self._offsets(flush))
+        except MessageSizeTooLargeError:
+            largest = max((len(one.opening) + one.body_size for one in flush.messages), default=0)
+            if largest <= job.max_message_bytes:
+                raise
+            raise SettingsError(
+                f"one itemset or rule takes {largest:,} bytes, more than {job.results_topic} "
+                "accepts. Nothing is lost: start again with --max-length to leave such long "
+                "patterns out, or raise the topic's max.message.bytes"
+            ) from None
         self._unwritten = []
 
     def _state(self, flush: Flush) -> list[Outgoing]:
