@@ -12,10 +12,11 @@ from math import inf
 from typing import Any, NamedTuple
 
 from kafka import KafkaProducer
-from kafka.errors import KafkaTimeoutError, MessageSizeTooLargeError
+from kafka.errors import KafkaError, KafkaTimeoutError
 
 from tidemine.errors import SettingsError
 from tidemine.kafka.client import internals
+from tidemine.kafka.client.failures import is_too_large
 from tidemine.kafka.client.internals import Offsets
 from tidemine.kafka.client.options import Options
 from tidemine.kafka.watchdog import Watchdog
@@ -149,9 +150,9 @@ class KafkaSink:
         records += self._state(flush)
         try:
             self._writer.write(chain(messages, records), job.name, self._offsets(flush))
-        except MessageSizeTooLargeError:
+        except KafkaError as error:
             largest = max((len(one.opening) + one.body_size for one in flush.messages), default=0)
-            if largest <= job.max_message_bytes:
+            if largest <= job.max_message_bytes or not is_too_large(error):
                 raise
             raise SettingsError(
                 f"one itemset or rule takes {largest:,} bytes, more than {job.results_topic} "

@@ -46,6 +46,11 @@ _client_log.addHandler(connections)
 _client_log.propagate = False
 
 
+def is_too_large(error: Exception) -> bool:
+    """A send that follows the refused one raises a plain error, with the cause in its text."""
+    return errors.MessageSizeTooLargeError.__name__ in str(error)
+
+
 @contextmanager
 def explained() -> Iterator[None]:
     """Raises the client's errors as ours."""
@@ -54,7 +59,7 @@ def explained() -> Iterator[None]:
     except errors.KafkaError as error:
         reason = str(error)[:500]
         # A failed transaction wraps its cause in a plain error, which keeps only the text.
-        if isinstance(error, _REFUSALS) or "AuthorizationFailed" in reason:
+        if isinstance(error, _REFUSALS) or "AuthorizationFailed" in reason or is_too_large(error):
             raise SettingsError(f"Kafka refused: {reason}") from None
         raise Interrupted(f"Kafka failed: {reason}") from None
 
