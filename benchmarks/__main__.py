@@ -30,6 +30,7 @@ PARTS = {
     "metrics": ["monitoring.metrics", "monitoring.portable_kernels"],
     "failover": ["failover.main"],
     "endurance": ["endurance.main"],
+    "stress": ["stress.main"],
 }
 
 
