@@ -2,14 +2,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+COMPILE := $(BIN)/python -m tidemine.cli.compiling
 
 .PHONY: demo test lint bench soak installs kafka lock
 
 demo: .venv/demo.installed
 	$(BIN)/tidemine demo $(ARGS)
 
+# Kernels are compiled first, or each worker would do it. Tests on a broker mostly wait, so there
+# are more workers than cores.
 test: .venv/dev.installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	NUMBA_BOUNDSCHECK=1 $(COMPILE) & $(COMPILE) && wait $$!
+	$(BIN)/python -m pytest --numprocesses 4 --dist loadgroup $(ARGS)
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -m pytest --quiet --numprocesses 2 -m kernels $(ARGS)
 
 lint: .venv/dev.installed

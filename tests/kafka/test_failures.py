@@ -14,7 +14,7 @@ from tests.kafka.checker import check_dead_letters, check_every_flush
 from tests.kafka.harness import CLEANED, UNREADABLE, event, until
 from tests.kafka.sabotage import STEPS
 
-pytestmark = pytest.mark.xdist_group("kafka")
+pytestmark = pytest.mark.xdist_group("kafka-2")
 
 WINDOW = 60
 FLAGS = ("--window", WINDOW, "--min-count", 3, "--id-field", "id")

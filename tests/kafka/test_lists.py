@@ -6,7 +6,7 @@ from confluent_kafka.admin import ConfigResource
 from tests.kafka.harness import event, until
 from tests.recommend.mirror import apply, check_mirror
 
-pytestmark = pytest.mark.xdist_group("kafka")
+pytestmark = pytest.mark.xdist_group("kafka-2")
 
 FLAGS = ["--window", 6, "--segment-field", "shop", "--id-field", "id"]
 

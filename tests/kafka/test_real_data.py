@@ -11,7 +11,7 @@ from tests.kafka.checker import replay, truth
 from tests.needs import missing
 from tests.oracle import read_dat
 
-pytestmark = pytest.mark.xdist_group("kafka")
+pytestmark = pytest.mark.xdist_group("kafka-2")
 
 
 def through_kcat(rig):

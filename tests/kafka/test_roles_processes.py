@@ -1,6 +1,7 @@
 """Roles as real processes: frozen, killed, and asked over HTTP."""
 
 import signal
+from functools import partial
 
 import httpx
 import pytest
@@ -23,6 +24,12 @@ def url(service, path=""):
 
 def ask(service, path, method="GET", **options):
     return httpx.request(method, url(service, path), trust_env=False, timeout=30, **options)
+
+
+def redirects(service, owner, path):
+    answer = ask(service, path)
+    assert answer.status_code in (307, 503)
+    return answer.headers.get("location") == url(owner, path)
 
 
 def send(rig):
@@ -53,8 +60,7 @@ def test_replicas_redirect_share_a_retune_and_outlive_each_other(rig, monkeypatc
         path = f"/itemsets?segment={shop}"
         (owner,) = (miner for miner in miners if ask(miner, path).status_code == 200)
         for other in {*miners, ingest} - {owner}:
-            answer = ask(other, path)
-            assert (answer.status_code, answer.headers["location"]) == (307, url(owner, path))
+            until(partial(redirects, other, owner, path), "a survey to find the owner")
         owners[partition_of(shop, 2)] = owner
 
     change = {"json": {"min_count": 2}, "headers": {"Authorization": f"Bearer {TOKEN}"}}

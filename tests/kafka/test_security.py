@@ -16,7 +16,7 @@ from tests.broker import USERS
 from tests.kafka.harness import until
 from tidemine.kafka.client import internals
 
-pytestmark = pytest.mark.xdist_group("kafka")
+pytestmark = pytest.mark.xdist_group("kafka-2")
 
 FLAGS = ("--window", 10, "--min-count", 1)
 

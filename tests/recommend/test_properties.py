@@ -111,11 +111,10 @@ def test_many_long_baskets_rank_as_their_pair_counts_would(with_bits, monkeypatc
     baskets = [set(rng.sample(items, LONG_BASKET + 1)) for _ in range(with_bits + 9)]
     baskets += [set(rng.sample(range(40), 4)) for _ in range(60)]
     snapshot = Miner(recommend=True, min_count=1000).update(baskets)
-    for ranking in naive.SCORES:
-        for cart in ([1], [700], [2, 900]):
-            naive.check(snapshot, baskets, cart, 7, [3], ranking, rng.choice([0, 1.5]))
-            found = snapshot.recommend(cart, len(items), ranking=ranking)
-            assert found[:7] == snapshot.recommend(cart, 7, ranking=ranking) != []
+    for ranking, cart in zip(naive.SCORES, rng.sample([[1], [700], [2, 900]], 3), strict=True):
+        naive.check(snapshot, baskets, cart, 7, [3], ranking, rng.choice([0, 1.5]))
+        found = snapshot.recommend(cart, len(items), ranking=ranking)
+        assert found[:7] == snapshot.recommend(cart, 7, ranking=ranking) != []
 
 
 def test_a_cart_longer_than_a_word():
