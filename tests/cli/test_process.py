@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
 from tests.web.test_server import samples
 from tidemine.cli import COMMANDS
@@ -60,10 +61,14 @@ def test_a_trillion_frequent_itemsets_stream_and_a_closed_pipe_ends_them_quietly
 def test_ctrl_c_ends_mine_with_no_traceback(tmp_path):
     path = tmp_path / "wide.dat"
     path.write_text((" ".join(map(str, range(40))) + "\n") * 5)
-    with start("mine", path, "--itemsets", "frequent", "--format", "csv") as process:
+    # A suite that runs in a shell's background would pass on an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    flags = "--itemsets", "frequent", "--format", "csv"
+    with start("mine", path, *flags, preexec_fn=heed) as process:
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
-        _, errors = process.communicate()
+        assert len(process.stdout.read(10**8)) < 10**8
+        errors = process.stderr.read()
     assert (process.returncode, "Traceback" in errors) == (130, False)
 
 

@@ -144,7 +144,7 @@ def test_a_bad_line_is_named_or_skipped_and_counted(bad, words, save, monkeypatc
         ("a.json", '[{"items": []}\n', "needs a comma or ]"),
         ("a.json", '[{"items": []}]\n[]', "line 2: there is more"),
         ("a.json", "[" * 10**5, "--max-nesting"),
-        ("a.dat.gz", gzip.compress(b"a b\n" * 1000)[:-9], "cut short"),
+        ("a.dat.gz", gzip.compress(b"a b\n" * 1000, mtime=0)[:-9], "cut short"),
         ("a.dat.gz", b"\x1f\x8bnot gzip", "damaged"),
         ("a.parquet", FORMS["a.parquet"][:-9], "Parquet"),
         ("a.parquet", parquet([{"cart": [{"sku": 1}]}]), r"'items'.*'cart\[\]\.sku'"),

@@ -36,6 +36,9 @@ def test_a_replica_without_the_job_answers_503_and_says_why(job):
                 assert (response.status_code, response.headers["Retry-After"]) == (503, "1")
                 assert status in response.json()["detail"]
             assert http.get("/status").json()["status"] == status
+    job.monitor.jobs.cut_off = frozenset([0])
+    assert {job.http.get(path).status_code for path in READS} == {503}
+    job.monitor.jobs.cut_off = frozenset()
     job.monitor.enter(Status.DISCONNECTED, "no broker")
     assert {job.http.get(path).status_code for path in READS} == {503}
 

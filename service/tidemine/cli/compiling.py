@@ -43,9 +43,12 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
+_ANNOUNCER = _Announcer()
+
+
 @contextmanager
 def announcing_compilation() -> Iterator[None]:
-    with event.install_listener("numba:compile", _Announcer()):
+    with event.install_listener("numba:compile", _ANNOUNCER):
         yield
 
 

@@ -55,7 +55,7 @@ class Finder:
     def job(self, request: Request, partition: int) -> tuple[Desk, View]:
         self.require_not_elsewhere(request, partition)
         desk = self._jobs.desks.get(partition)
-        if desk is None or (view := desk.view) is None or self._is_cut_off():
+        if desk is None or (view := desk.view) is None or self._is_cut_off(partition):
             raise self._unavailable()
         return desk, view
 
@@ -70,21 +70,22 @@ class Finder:
         if not desks and (others := self.other_replicas()):
             raise _redirect(request, others[0])
         views = [view for desk in desks if (view := desk.view)]
-        if not views or len(views) < len(desks) or self._is_cut_off():
+        if not views or len(views) < len(desks) or self._is_cut_off(*self._jobs.desks):
             raise self._unavailable()
         return views
 
     def other_replicas(self) -> list[str]:
         return sorted(set(filter(None, self._jobs.directory.owners().values())))
 
-    def _is_cut_off(self) -> bool:
+    def _is_cut_off(self, *partitions: int) -> bool:
         """Another replica may have taken the job meanwhile."""
-        return self._monitor.state[0] is Status.DISCONNECTED
+        is_disconnected = self._monitor.state[0] is Status.DISCONNECTED
+        return is_disconnected or not self._jobs.cut_off.isdisjoint(partitions)
 
     def _unavailable(self) -> Unavailable:
         status, reason = self._monitor.state
         if status is Status.RUNNING:
-            return Unavailable("these windows are being restored, here or on another replica")
+            return Unavailable("these windows are being restored, or wait for the broker")
         why = f" ({reason})" if reason else ""
         return Unavailable(f"this replica has no results, since its status is {status}{why}")
 

@@ -145,7 +145,8 @@ class Crew(ABC):
                 )
             if time.monotonic() > due:
                 trouble, due = self._survey(cluster), time.monotonic() + _SURVEY_SECONDS
-            self._report(membership, [s.state for s in seats.values() if not s.retired], trouble)
+            states = {held: seat.state for held, seat in seats.items() if not seat.retired}
+            self._report(membership, states, trouble)
 
     def _survey(self, cluster: Cluster) -> str:
         """What went wrong, if anything. An outage must not cost the windows."""
@@ -162,11 +163,14 @@ class Crew(ABC):
         return ""
 
     def _report(
-        self, membership: Membership, states: list[tuple[Status, str]], trouble: str
+        self, membership: Membership, states: dict[int, tuple[Status, str]], trouble: str
     ) -> None:
         """A replica is as well as its best partition, so that it stays ready while others move."""
+        self._monitor.jobs.cut_off = frozenset(
+            held for held, (status, _) in states.items() if status is Status.DISCONNECTED
+        )
         if states:
-            state = min(states, key=lambda state: _BY_PROGRESS.index(state[0]))
+            state = min(states.values(), key=lambda state: _BY_PROGRESS.index(state[0]))
         elif trouble:
             state = Status.DISCONNECTED, trouble
         elif membership.joined.is_set():

@@ -35,6 +35,8 @@ class Holdings:
         self.directory: Directory = Alone()
         self.desks: Mapping[int, Desk] = {}
         """By partition. It is replaced, and never changed."""
+        self.cut_off: frozenset[int] = frozenset()
+        """Partitions that have lost the broker, though the replica's others may still run."""
         self._changing = Lock()
 
     @contextmanager
