@@ -78,15 +78,21 @@ def rate(function, *arguments):
     return count / seconds
 
 
+def start_up_seconds(rig, flags):
+    service = rig.start(*MINING, *flags, topic=f"{rig.name}.none", quick=())
+    seconds = service.await_status("disconnected").metric(CPU)
+    service.stop()
+    return seconds
+
+
 def drain(rig, values, shape, *flags):
     """The service's rate is that of the whole job, from when it starts to restore."""
     rig.create(partitions=PARTITIONS)
     producer = rig.producer()
     for partition in islice(cycle(range(PARTITIONS)), EVENTS // 500):
         rig.send(islice(values, 500), partition, producer=producer)
-    service = rig.start(*MINING, *flags, topic=f"{rig.name}.none", quick=())
-    start_up = service.await_status("disconnected").metric(CPU)
-    service.stop()
+    # The least of three, since a slow one that is subtracted would flatter the rate.
+    start_up = min(start_up_seconds(rig, flags) for _ in range(3))
     service = rig.start(*MINING, *flags, quick=())
     rig.await_input()
     ours = EVENTS / (service.metric(CPU) - start_up)
@@ -118,9 +124,8 @@ def latency(rig, roles=("all",)):
     values = [event(basket) for basket in baskets(RATE * SECONDS)]
     rig.create()
     for role in roles:
-        rig.start(*MINING, "--role", role, quick=("--flush-interval", "100ms")).await_status(
-            "running"
-        )
+        replica = rig.start(*MINING, "--role", role, quick=("--flush-interval", "100ms"))
+        replica.await_status("running")
     consumer = Consumer(rig.config | {"group.id": "unused", "enable.auto.commit": False})
     consumer.assign([TopicPartition(rig.output, 0, OFFSET_BEGINNING)])
     seen, covered = np.zeros(len(values)), 0
@@ -136,13 +141,8 @@ def latency(rig, roles=("all",)):
     # The first seconds fill the window, from a threshold of 1.
     waits = 1000 * (seen - sending.result())[5 * RATE :]
     line("median", np.median(waits), unit=" ms")
-    line(
-        "99th percentile",
-        np.percentile(waits, 99),
-        250 if "all" in roles else None,
-        " ms",
-        at_most=True,
-    )
+    target = 250 if "all" in roles else None
+    line("99th percentile", np.percentile(waits, 99), target, " ms", at_most=True)
 
 
 def main():
