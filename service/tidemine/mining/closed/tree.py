@@ -37,7 +37,7 @@ CROSSED, RESHAPED = 1, 2
 """A node's `news`: an extension became frequent; the set of its perfect extensions changed."""
 
 DONE, NO_ROOM, OVER_LIMIT = range(3)
-_LARGE_ARRAY, _HUGE_ARRAY, _MOST_ROOM = 1 << 22, 1 << 23, 1 << 28
+_LARGE_ARRAY, _HUGE_ARRAY, _MOST_ROOM = 1 << 22, 1 << 23, 1 << 25
 
 _NODE = record("columns width room children count result news extension", np.int32)
 """`extension` is the count of the commonest extension that is not perfect."""
@@ -173,7 +173,10 @@ def make_room(parts: Parts, item_count: int, least: int) -> Parts:
 
 
 def _ample(array: Ints, least: int) -> Ints:
-    """Copying a large array can cost more than the search that filled it; spare room is free."""
+    """Copying a large array can cost more than the search that filled it, so it grows in leaps.
+
+    Not past `_MOST_ROOM`, where leaps raised the peak memory of a flood of patterns.
+    """
     if least > len(array) and (len(array) >= _LARGE_ARRAY or least >= _HUGE_ARRAY):
         least = max(least, min(8 * (len(array) or least), _MOST_ROOM))
     return grown(array, least)

@@ -12,7 +12,7 @@ from tidemine.mining.results.sequences import Itemsets, Rules
 from tidemine.mining.results.snapshot import Snapshot
 from tidemine.mining.trends.results import Trends
 from tidemine.settings.job import JobSettings
-from tidemine.stream.messages import EarlierFacts, Header, Results, Uncounted, WindowFacts
+from tidemine.stream.messages import EarlierFacts, Header, Results, WindowFacts
 from tidemine.stream.segment import Segment
 from tidemine.window.segments import Change
 
@@ -24,8 +24,8 @@ class SegmentView:
     header: Header
     """That of its last message."""
     report: Report
-    emerged: Itemsets | Uncounted | None
-    declined: Itemsets | Uncounted | None
+    has_moved: bool
+    """Whether that message told what emerged and declined, which can be too much to hold on to."""
     trends: Trends | None
     """Strongest first; None unless the job compares."""
     watched: Mapping[tuple[str, ...], int]
@@ -33,7 +33,7 @@ class SegmentView:
 
     @classmethod
     def of(cls, sent: Results, report: Report, watched: Mapping[tuple[str, ...], int]) -> Self:
-        return cls(sent.header, report, sent.emerged, sent.declined, sent.trends, watched)
+        return cls(sent.header, report, sent.emerged is not None, sent.trends, watched)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -46,6 +46,14 @@ class SegmentView:
     @property
     def rules(self) -> Rules:
         return self.report.rules
+
+    @property
+    def emerged(self) -> Itemsets | None:
+        return self.snapshot.emerged() if self.has_moved else None
+
+    @property
+    def declined(self) -> Itemsets | None:
+        return self.snapshot.declined() if self.has_moved else None
 
     def results(self) -> Results:
         """What a reader of the messages would rebuild."""
