@@ -5,7 +5,6 @@ flush. Their rules also need the counts of their subsets in the whole window, so
 finds those closed itemsets of the window that are frequent together with the items.
 """
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -22,7 +21,7 @@ from tidemine.mining.primitives.arrays import NO_CODES, Codes, Records, record
 from tidemine.mining.results.patterns import Patterns
 from tidemine.mining.store import Index, Store
 from tidemine.mining.table import Table
-from tidemine.mining.threshold import DEFAULT_TOP, Steering
+from tidemine.mining.threshold import DEFAULT_TOP, Steering, least_count
 from tidemine.settings.mining import MiningSettings
 
 _LEVEL = record("row start stop cursor count together")
@@ -78,7 +77,7 @@ def _in_counts(settings: MiningSettings, size: int) -> MiningSettings:
     """A support is a share of the whole window, not of the part that is mined."""
     if not settings.min_support:
         return settings
-    least = max(settings.min_count or 1, math.ceil(settings.min_support * size))
+    least = least_count(settings, size)
     return settings.model_copy(update={"min_support": None, "min_count": least})
 
 
