@@ -72,10 +72,10 @@ def wall_seconds(*arguments, **environment):
     return time.perf_counter() - start
 
 
-def remine(baskets, min_count, repeats=2):
-    """The seconds that pyfim's faster algorithm takes to count the closed itemsets."""
+def remine(baskets, min_count, repeats=2, target="c"):
+    """The seconds that pyfim's faster algorithm takes to count the closed or maximal itemsets."""
     return min(
-        timed(algorithm, baskets, target="c", supp=-min_count, report="=")[0]
+        timed(algorithm, baskets, target=target, supp=-min_count, report="=")[0]
         for algorithm in (fim.fpgrowth, fim.eclat)
         for _ in range(repeats)
     )

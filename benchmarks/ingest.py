@@ -78,21 +78,27 @@ def rate(function, *arguments):
     return count / seconds
 
 
-def start_up_seconds(rig, flags):
-    service = rig.start(*MINING, *flags, topic=f"{rig.name}.none", quick=())
-    seconds = service.await_status("disconnected").metric(CPU)
-    service.stop()
-    return seconds
+def fill(rig, values, events, burst):
+    rig.create(partitions=PARTITIONS)
+    producer = rig.producer()
+    for partition in islice(cycle(range(PARTITIONS)), events // burst):
+        rig.send(islice(values, burst), partition, producer=producer)
+
+
+def start_up_seconds(rig, *flags):
+    """The least of three, since a slow one that is subtracted would flatter a rate."""
+    seconds = []
+    for _ in range(3):
+        service = rig.start(*flags, topic=f"{rig.name}.none", quick=())
+        seconds.append(service.await_status("disconnected").metric(CPU))
+        service.stop()
+    return min(seconds)
 
 
 def drain(rig, values, shape, *flags):
     """The service's rate is that of the whole job, from when it starts to restore."""
-    rig.create(partitions=PARTITIONS)
-    producer = rig.producer()
-    for partition in islice(cycle(range(PARTITIONS)), EVENTS // 500):
-        rig.send(islice(values, 500), partition, producer=producer)
-    # The least of three, since a slow one that is subtracted would flatter the rate.
-    start_up = min(start_up_seconds(rig, flags) for _ in range(3))
+    fill(rig, values, EVENTS, 500)
+    start_up = start_up_seconds(rig, *MINING, *flags)
     service = rig.start(*MINING, *flags, quick=())
     rig.await_input()
     ours = EVENTS / (service.metric(CPU) - start_up)

@@ -2,10 +2,9 @@
 
 from statistics import mean
 
-import fim
 import numpy as np
 
-from benchmarks.common import dataset, events_of, heading, line, timed
+from benchmarks.common import dataset, events_of, heading, line, remine, timed
 from tidemine import Miner
 from tidemine.baskets import NO_CHANGE, Delta
 from tidemine.mining.engine import Slide
@@ -23,13 +22,6 @@ CASES = [
     ("T10I4D100K", 50_000, "0.1%", None),
 ]
 MOST_SLIDES, PEER_SAMPLES = 120, 6
-
-
-def remine(baskets, min_count):
-    return min(
-        timed(algorithm, baskets, target="m", supp=-min_count, report="=")[0]
-        for algorithm in (fim.fpgrowth, fim.eclat)
-    )
 
 
 def _maximal(window, support, **settings):
@@ -54,7 +46,7 @@ def _slides(title, share, cases, has_targets=False):
         ends = range(window + step, len(baskets) + 1, step)[:MOST_SLIDES]
         ours = mean(timed(miner.update, baskets[end - step : end])[0] for end in ends)
         samples = {ends[(2 * k + 1) * len(ends) // (2 * PEER_SAMPLES)] for k in range(PEER_SAMPLES)}
-        peer = mean(remine(baskets[end - window : end], min_count) for end in samples)
+        peer = mean(remine(baskets[end - window : end], min_count, 1, "m") for end in samples)
         note = f"{ours * 1e3:.2f} ms; pyfim {peer * 1e3:.1f}"
         line(
             f"{name} {window:,} at {support}",
@@ -78,7 +70,7 @@ def cold():
     for name, window, support, _ in [*CASES, ("chess", 3_196, "1000/3196", None)]:
         baskets = dataset(name)[-window:]
         runs = [timed(_maximal(window, support).update, baskets) for _ in range(2)]
-        ours, peer = min(run[0] for run in runs), remine(baskets, runs[0][1].min_count)
+        ours, peer = min(run[0] for run in runs), remine(baskets, runs[0][1].min_count, 1, "m")
         note = f"{ours * 1e3:.1f} ms; pyfim {peer * 1e3:.1f}"
         line(f"{name} {window:,} at {support}", peer / ours, note=note)
 

@@ -1,12 +1,12 @@
 """What each role costs, through a real broker: python -m benchmarks.roles"""
 
 import tempfile
-from itertools import count, cycle, islice
+from itertools import count
 from pathlib import Path
 
 from benchmarks.common import heading, line
 from benchmarks.failover import baskets
-from benchmarks.ingest import CPU, MINING, PARTITIONS, RATE, clicks, latency
+from benchmarks.ingest import CPU, MINING, RATE, clicks, fill, latency, start_up_seconds
 from tests.broker import Broker
 from tests.kafka.harness import Rig, event, until
 
@@ -22,23 +22,14 @@ def in_shops(values):
         yield value[:-1] + b',"shop":"%d"}' % (number % 100 % SHOPS)
 
 
-def fill(rig, values, events):
-    rig.create(partitions=PARTITIONS)
-    producer = rig.producer()
-    for partition in islice(cycle(range(PARTITIONS)), events // BURST):
-        rig.send(islice(values, BURST), partition, producer=producer)
-
-
 def relay(rig, events, flags):
     """Ingest works alone, and then the miner. Gives that, its start-up, and ingest's figures."""
 
-    def start(role, **options):
-        return rig.start(*flags, "--role", role, quick=(), **options)
+    def start(role):
+        return rig.start(*flags, "--role", role, quick=())
 
-    idle = [start(role, topic=f"{rig.name}.none") for role in ("mine", "ingest")]
-    start_up = [replica.await_status("disconnected").metric(CPU) for replica in idle]
-    for replica in (*idle, start("mine").await_status("running")):
-        replica.stop()
+    start_up = [start_up_seconds(rig, *flags, "--role", role) for role in ("mine", "ingest")]
+    start("mine").await_status("running").stop()
     ingest = start("ingest")
     until(lambda: ingest.metric("tidemine_relayed_records_total") == events, "ingest", 600, 0.3)
     rate = events / (ingest.metric(CPU) - start_up[1])
@@ -88,8 +79,8 @@ def measure(address, logs):
         rig.input = f"{logs.name}-{topic}"
         return rig
 
-    fill(job("clicks"), in_shops(clicks(CLICKS)), CLICKS)
-    fill(job("baskets"), map(event, baskets(BASKETS)), BASKETS)
+    fill(job("clicks"), in_shops(clicks(CLICKS)), CLICKS, BURST)
+    fill(job("baskets"), map(event, baskets(BASKETS)), BASKETS, BURST)
     with job("clicks") as rig:
         drain(rig, "single clicks", CLICKS, *MINING, *SESSIONS, target=2)
     with job("clicks") as rig:
